@@ -4,7 +4,8 @@ PROTOX := .tools/bin/protox
 # Maps that others have made are not in the repository; see docs/pathfinding.md.
 MAPS ?= ../shared/maps
 SEEDS ?= 200
-FAULTS ?= 88
+PLANTED_SEEDS ?= 100
+FAULTS ?= 90
 SEED ?= 0
 # Cargo's profiles: one for the tests and the linter, and one for whatever runs under load.
 TEST_PROFILE ?= dev
@@ -13,10 +14,12 @@ BIN := $(CURDIR)/target/$(LOAD_PROFILE)
 # With the whole workspace selected, each dependency has the same features for every program, and is built once.
 BUILD := cargo build --workspace --locked
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
+# Colyseus runs on the version of Node that its makers ask for.
+NODE_22 := PATH="$(CURDIR)/.tools/node/bin:$$PATH"
 WEB := npm --prefix clients/web
 WEB_MODULES := clients/web/node_modules/.package-lock.json
 
-.PHONY: build run test lint sim chaos cluster-test fuzz bench bench-data bench-model bench-move bench-path bench-seams test-maps with-bench test-tools
+.PHONY: build run test lint sim chaos cluster-test fuzz bench bench-buildings bench-crowd bench-data bench-hits bench-model bench-move bench-path bench-split bench-wide test-maps with-bench test-tools
 
 build: $(PROTOX)
 	$(BUILD) --release --bin cellmesh
@@ -42,7 +45,7 @@ lint: $(PROTOX) test-tools $(WEB_MODULES)
 sim: with-bench test-tools
 	mkdir -p target/reports
 	$(BIN)/cellmesh-bench sim --first $(SEED) --seeds $(SEEDS) >target/reports/sim.json
-	$(BIN)/cellmesh-bench sim --seeds 100 --without-fencing >target/reports/sim-without-fencing.json
+	$(BIN)/cellmesh-bench sim --seeds $(PLANTED_SEEDS) --without-fencing >target/reports/sim-without-fencing.json
 	cat target/reports/sim.json target/reports/sim-without-fencing.json
 
 chaos: with-bench test-tools
@@ -59,14 +62,20 @@ fuzz: $(PROTOX)
 
 bench: with-bench test-tools
 	mkdir -p target/reports
-	npm --prefix tests/colyseus ci
-	ulimit -n 16384 && $(BIN)/cellmesh-bench plaza --plot target/reports/bench.svg $(BENCH) >target/reports/bench.json
+	scripts/provide node nodejs=22
+	$(NODE_22) npm --prefix tests/colyseus ci
+	ulimit -Sn "$$(ulimit -Hn)" && $(NODE_22) $(BIN)/cellmesh-bench plaza --plot target/reports/bench.svg $(BENCH) >target/reports/bench.json
 	cat target/reports/bench.json
 
 bench-data: with-bench test-tools
 	mkdir -p target/reports
 	$(BIN)/cellmesh-bench data >target/reports/data.json
 	cat target/reports/data.json
+
+bench-hits: with-bench test-tools
+	mkdir -p target/reports
+	$(BIN)/cellmesh-bench plaza --only hits >target/reports/hits.json
+	cat target/reports/hits.json
 
 bench-model:
 	$(BUILD) --profile $(LOAD_PROFILE) --bin cellmesh-bench-model
@@ -79,15 +88,32 @@ bench-move: with-bench test-tools
 	$(BIN)/cellmesh-bench moves >target/reports/move.json
 	cat target/reports/move.json
 
-bench-seams: with-bench test-tools
+bench-split: with-bench test-tools
 	mkdir -p target/reports
-	ulimit -n 8192 && $(BIN)/cellmesh-bench seams >target/reports/seams.json
-	cat target/reports/seams.json
+	ulimit -n 8192 && $(BIN)/cellmesh-bench split >target/reports/split.json
+	cat target/reports/split.json
 
-bench-path: with-bench
+bench-buildings: with-bench test-tools
 	mkdir -p target/reports
-	$(BIN)/cellmesh-bench paths $(MAPS)/grid >target/reports/path.json
+	ulimit -Sn "$$(ulimit -Hn)" && $(BIN)/cellmesh-bench plaza --only buildings >target/reports/buildings.json
+	cat target/reports/buildings.json
+
+bench-crowd: with-bench
+	mkdir -p target/reports
+	$(BIN)/cellmesh-bench march >target/reports/crowd.json
+	cat target/reports/crowd.json
+
+bench-path: with-bench target/detour
+	mkdir -p target/reports
+	$(BIN)/cellmesh-bench paths $(MAPS)/grid --meshes $(MAPS)/mesh --detour target/detour >target/reports/path.json
 	cat target/reports/path.json
+
+bench-wide: with-bench test-tools $(WEB_MODULES)
+	mkdir -p target/reports
+	ulimit -Sn "$$(ulimit -Hn)" && $(BIN)/cellmesh-bench plaza --only wide >target/reports/wide.json
+	$(WEB) run --silent bench >target/reports/decoding-web.json
+	clients/csharp/bench >target/reports/decoding-csharp.json
+	cat target/reports/wide.json target/reports/decoding-web.json target/reports/decoding-csharp.json
 
 test-maps: $(PROTOX)
 	CELLMESH_MAPS=$(abspath $(MAPS)) cargo test --profile $(TEST_PROFILE) --workspace --locked --test files -- --ignored
@@ -101,6 +127,11 @@ test-tools:
 # It stands in for protoc, which etcd-client's build runs; see .cargo/config.toml.
 $(PROTOX):
 	cargo install protox --locked --version 0.10.0 --features bin --debug --root .tools
+
+target/detour: tests/detour/main.cpp
+	test -d /usr/include/recastnavigation || { $(AS_ROOT) apt-get update -q && $(AS_ROOT) apt-get install -y -q g++ librecast-dev; }
+	mkdir -p target
+	$(CXX) -std=c++17 -O2 -Wall -Werror -isystem /usr/include/recastnavigation $< -lDetour -o $@
 
 $(WEB_MODULES): clients/web/package-lock.json | test-tools
 	$(WEB) ci

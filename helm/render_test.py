@@ -110,7 +110,9 @@ class Options(unittest.TestCase):
 
     def test_a_new_game_image_changes_only_the_pods_that_run_the_game(self) -> None:
         before, after = Release(), Release(gameImage={"tag": 2})
-        self.assertEqual({name for name, pod in after.pods.items() if pod != before.pods[name]}, {"base", "game-cell"})
+        changed = {name for name, pod in after.pods.items() if pod != before.pods[name]}
+        # The pod of `helm test` runs the game's own bot.
+        self.assertEqual(changed, {"base", "game-cell", "test"})
         self.assertEqual(after.pods["base"]["containers"][0]["image"], "cellmesh:2")
 
     def test_outside_servers_replace_the_bundled_ones(self) -> None:

@@ -39,7 +39,7 @@ export default [
       'prefer-const': 'error',
     },
   },
-  { files: ['{sdk,realm,skirmish,starter,console}/**'], languageOptions: { globals: globals.browser } },
+  { files: ['{sdk,realm,skirmish,arena,keep,starter,console}/**'], languageOptions: { globals: globals.browser } },
   // These also hold functions that Playwright runs inside the page.
   { files: ['test/**', 'scripts/**'], languageOptions: { globals: { ...globals.browser, ...globals.node } } },
 ];

@@ -10,7 +10,9 @@ fn main() -> std::io::Result<()> {
         "../../clients/web"
     })?;
     println!("cargo::rustc-env=WEB_FOLDER={}", web.display());
-    for folder in ["sdk", "console", "realm", "skirmish", "starter"] {
+    for folder in [
+        "sdk", "console", "realm", "skirmish", "arena", "keep", "starter",
+    ] {
         println!("cargo::rerun-if-changed={}", web.join(folder).display());
     }
     println!("cargo::rerun-if-changed=template");

@@ -7,8 +7,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-const FILES: [&str; 5] = [
+const FILES: [&str; 6] = [
     "cellmesh/archive/v1/archive.proto",
+    "cellmesh/bot/v1/bot.proto",
     "cellmesh/mesh/v1/mesh.proto",
     "cellmesh/operations/v1/operations.proto",
     "cellmesh/shard/v1/stored.proto",

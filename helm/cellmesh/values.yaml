@@ -16,7 +16,7 @@ gameImage:
 
 # One of the engine's bundled games, or the path of a game's library in the image.
 game: realm
-# What the bots of `helm test` play. Defaults to `game`.
+# What the bots of `helm test` play. By default it is the game's own bot, or else they go by its schema.
 scenario: ""
 # Fixed once the database exists.
 baseShards: 128

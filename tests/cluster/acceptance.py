@@ -177,7 +177,7 @@ def accept(namespace: Namespace, pods: Pods, options: argparse.Namespace, browse
     require(played["resumes"] >= bots.PLAYERS, f"not every bot went to a new gate: {played}")
     world.refresh()
     say(f"{played['calls_sent']} calls across {world.moves['game-cell']} cell moves: none lost, repeated or reordered")
-    traced_services = traces.check(namespace, browser, options.reports / "jaeger.png")
+    traced_services = traces.check(namespace, pods, options.image, browser, options.reports)
     killed, survivors = kill(namespace, pods, world, options.image)
     # An uninstall is mostly waiting.
     with ThreadPoolExecutor() as background:
@@ -225,7 +225,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     report, logs = options.reports / "cluster.json", options.reports / "cluster-logs"
-    for name in ("cluster.json", "upgrade.json", "seamless.json", "node-loss.json", "jaeger.png", "console.png"):
+    screenshots = ("jaeger.png", "jaeger-purchase.png", "console.png")
+    for name in ("cluster.json", "upgrade.json", "seamless.json", "node-loss.json", *screenshots):
         (options.reports / name).unlink(missing_ok=True)
     shutil.rmtree(logs, ignore_errors=True)
     logs.mkdir(parents=True)

@@ -34,11 +34,17 @@ class Page:
         target = self._call("Target.createTarget", url="about:blank")["targetId"]
         self._session = {"sessionId": self._call("Target.attachToTarget", targetId=target, flatten=True)["sessionId"]}
         self._call("Emulation.setDeviceMetricsOverride", width=1280, height=height, deviceScaleFactor=1, mobile=False)
+        self.open(url)
+
+    def evaluate(self, expression: str) -> Json:
+        return self._call("Runtime.evaluate", expression=expression)["result"].get("value")
+
+    def open(self, url: str) -> None:
         self._call("Page.navigate", url=url)
 
     def await_html(self, parts: list[str]) -> None:
         def shown() -> bool:
-            html = self._call("Runtime.evaluate", expression="document.body?.innerHTML")["result"].get("value", "")
+            html = self.evaluate("document.body?.innerHTML") or ""
             return all(part in html for part in parts)
 
         wait_for(f"the page to show {parts}", shown, seconds=30)

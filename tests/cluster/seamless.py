@@ -31,7 +31,7 @@ class Frontier:
         shards = get_json(f"{self._namespace.api}/pods/{gate.name}:7702/proxy/v1/shards")
         cells = [shard for shard in shards if shard["name"].startswith("cell/frontier")]
         require(all(cell["generation"] == 1 for cell in cells), f"a cell was recovered: {cells}")
-        self.pods_used = max(self.pods_used, len({cell["owner"] for cell in cells if cell["area"]}))
+        self.pods_used = len({cell["owner"] for cell in cells if cell["area"]})
         for pod in self._pods.of(f"{RELEASE}-game-cell"):
             with suppress(OSError), open_url(f"{self._namespace.api}/pods/{pod.name}:7702/proxy/metrics", 2) as metrics:
                 text = metrics.read().decode()
@@ -63,9 +63,9 @@ def run(namespace: Namespace, pods: Pods, image: str) -> Json:
     namespace.scale(f"{RELEASE}-game-cell", 4)
     frontier.await_cells(4)
     bots.play_on(namespace, "roamers")
-    frontier.cells()
-    say(f"game-cell 1 -> 4: the frontier is 4 cells on {frontier.pods_used} pods")
-    require(frontier.pods_used >= 3, "the cells have not spread")
+    wait_for("each cell to have a pod to itself", lambda: len(frontier.cells()) == frontier.pods_used == 4, seconds=30)
+    pods_used = frontier.pods_used
+    say("game-cell 1 -> 4: the frontier is 4 cells on 4 pods")
     namespace.scale(f"{RELEASE}-game-cell", 1)
     frontier.await_cells(1)
 
@@ -74,4 +74,4 @@ def run(namespace: Namespace, pods: Pods, image: str) -> Json:
     require(report["view_flickers"] == 0 and report["resumes"] == 0, f"the bots have noticed: {report}")
     require(min(counts[name] for name in COUNTERS) > 0, f"the space did not split and merge: {counts}")
     say(f"back to 1 cell, after {dict(counts)} and no flicker")
-    return report | dict(counts) | {"pods_used": frontier.pods_used}
+    return report | dict(counts) | {"pods_used": pods_used}

@@ -10,7 +10,7 @@ from world import World
 
 RELEASE = "game"
 HOSTS = ("base", "game-cell")
-REFUSAL = "the field `Purse.gold` of Player.base has changed its type"
+REFUSAL = "the field `Purse.earned` of Player.base has changed its type"
 
 
 class Rollout:
@@ -75,10 +75,11 @@ def stall(namespace: Namespace, rollout: Rollout) -> str:
 
 def run(namespace: Namespace, pods: Pods, repository: str) -> Json:
     image = f"{repository}:1"
-    namespace.install(RELEASE, image, game="/game/libmygame.so", scenario="starter", jaeger={"enabled": False})
+    namespace.install(RELEASE, image, game="/game/libmygame.so", jaeger={"enabled": False})
     rollout, [gate] = Rollout(namespace, pods), pods.of(f"{RELEASE}-gate")
     with open_url(f"{namespace.api}/pods/{gate.name}:7700/proxy/") as page:
         require(b"<title>mygame</title>" in page.read(), "the gate does not serve the game's page")
+    require("calls accepted" in namespace.helm("test", RELEASE, "--logs"), "helm test has not run the game's own bot")
     bots.start(namespace, pods, image, "hunters", RELEASE, "starter")
     rollout.await_version("0.1.0")
     rollout.deploy(2)

@@ -78,4 +78,6 @@ class World:
     def _read(self) -> dict[str, Shard]:
         gate = wait_for("a gate", lambda: [pod for pod in self._pods.of(f"{self._release}-gate") if pod.ready])[0]
         rows = get_json(f"{self._namespace.api}/pods/{gate.name}:7702/proxy/v1/shards")
-        return {row["name"]: Shard(*(row[field.name] for field in fields(Shard))) for row in rows}
+        # An instance, such as a dungeon that a bot has opened, comes and goes by itself.
+        permanent = [row for row in rows if "#" not in row["name"]]
+        return {row["name"]: Shard(*(row[field.name] for field in fields(Shard))) for row in permanent}

@@ -147,7 +147,46 @@ pub mod kinds {
     #[derive(Eq, Hash, Ord, PartialOrd)]
     struct Dealings {
         "selling" => selling: u32,
+        "stakes" => stakes: Vec<Stake>,
+        "endings" => endings: Vec<Ending>,
     } is component "Dealings"
+}
+
+::cellmesh_client::define! {
+    #[derive(Eq, Hash, Ord, PartialOrd)]
+    struct Stake {
+        "auction" => auction: ::cellmesh_client::EntityId,
+        "bid" => bid: Option<u64>,
+        "listing" => listing: Option<ListingData>,
+    }
+}
+
+::cellmesh_client::define! {
+    #[derive(Eq, Hash, Ord, PartialOrd)]
+    struct ListingData {
+        "item" => item: Item,
+        "ends" => ends: u64,
+    }
+}
+
+::cellmesh_client::define! {
+    #[derive(Eq, Hash, Ord, PartialOrd)]
+    struct Ending {
+        "outcome" => outcome: Outcome,
+        "item" => item: Option<Item>,
+        "gold" => gold: u64,
+        "at" => at: u64,
+    }
+}
+
+::cellmesh_client::define! {
+    #[derive(Eq, Hash, Ord, PartialOrd)]
+    enum Outcome {
+        "Unsold" => Unsold,
+        "Sold" => Sold,
+        "Won" => Won,
+        "Outbid" => Outbid,
+    }
 }
 
 ::cellmesh_client::define! {
@@ -163,6 +202,23 @@ pub mod kinds {
     struct Daily {
         "next" => next: u64,
     } is component "Daily"
+}
+
+::cellmesh_client::define! {
+    #[derive(Eq, Hash, Ord, PartialOrd)]
+    struct Purchases {
+        "pending" => pending: u32,
+        "latest" => latest: Vec<Purchase>,
+    } is component "Purchases"
+}
+
+::cellmesh_client::define! {
+    #[derive(Eq, Hash, Ord, PartialOrd)]
+    struct Purchase {
+        "order" => order: String,
+        "gold" => gold: u32,
+        "at" => at: u64,
+    }
 }
 
 ::cellmesh_client::define! {
@@ -311,6 +367,20 @@ pub mod kinds {
     struct SayToGuild {
         "text" => text: String,
     } is call "SayToGuild" -> ()
+}
+
+::cellmesh_client::define! {
+    #[derive(Eq, Hash, Ord, PartialOrd)]
+    struct DepositGold {
+        "gold" => gold: u64,
+    } is call "DepositGold" -> ()
+}
+
+::cellmesh_client::define! {
+    #[derive(Eq, Hash, Ord, PartialOrd)]
+    struct WithdrawGold {
+        "gold" => gold: u64,
+    } is call "WithdrawGold" -> ()
 }
 
 ::cellmesh_client::define! {
@@ -546,6 +616,7 @@ pub mod kinds {
         "name" => name: String,
         "leader" => leader: ::cellmesh_client::EntityId,
         "members" => members: ::std::collections::BTreeMap<::cellmesh_client::EntityId, Member>,
+        "gold" => gold: u64,
     } is component "Charter"
 }
 

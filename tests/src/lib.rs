@@ -9,6 +9,7 @@
     reason = "a harness that cannot go on fails its test"
 )]
 
+mod certificates;
 mod clock;
 mod cluster;
 mod failover;
@@ -17,10 +18,12 @@ mod observer;
 mod players;
 mod process;
 mod relay;
+mod slow_link;
 mod stores;
 
 use std::time::Duration;
 
+pub use certificates::certify;
 pub use clock::FakeClock;
 pub use cluster::{Cluster, Pod};
 pub use failover::{EtcdCluster, PgBouncer, Sentinel};
@@ -29,6 +32,7 @@ pub use observer::{Observer, mesh_secret};
 pub use players::{Bots, Player};
 pub use process::{Paused, Process, Server, Signal, free_port};
 pub use relay::Relay;
+pub use slow_link::SlowLink;
 pub use stores::{Etcd, Postgres, Redis};
 use tokio::time;
 

@@ -6,6 +6,7 @@ use std::{
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::Command,
+    time::Duration,
 };
 
 use tempfile::TempDir;
@@ -301,6 +302,27 @@ impl Postgres {
     }
 
     /// Runs a query with `psql`, bypassing the services.
+    pub fn pgbench(&self, script: &str, connections: u32, time: Duration) -> String {
+        let file = self.data.path().join("script.sql");
+        fs::write(&file, script).unwrap();
+        let output = Command::new(postgres_program("pgbench"))
+            .args([
+                "-n",
+                "-M",
+                "prepared",
+                "-j",
+                "2",
+                "-c",
+                &connections.to_string(),
+            ])
+            .args(["-T", &time.as_secs().to_string(), "-f"])
+            .arg(file)
+            .arg(&self.url)
+            .output()
+            .unwrap();
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    }
+
     pub fn query(&self, sql: &str) -> String {
         let output = Command::new(postgres_program("psql"))
             .args(["-XAt", "-c", sql, &self.url])

@@ -110,6 +110,8 @@ async fn a_jwt_is_checked_and_a_guest_can_link_one() {
     let guest = account(&stage, Login::guest("").with_token(&first)).await;
     assert_eq!(account(&stage, ada.clone().with_token(&first)).await, guest);
     assert_eq!(account(&stage, ada.clone()).await, guest);
+    let identities = &stage.ctl(&["player", &guest]).await.unwrap()["identities"];
+    assert_eq!(identities.as_array().unwrap().len(), 1);
     assert_ne!(
         account(&stage, signed(SECRET, &json!({ "sub": "bob" }))).await,
         guest

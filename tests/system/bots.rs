@@ -22,7 +22,7 @@ use tokio::{
 };
 use tokio_util::codec::LengthDelimitedCodec;
 
-use crate::{BINARY, dev::Dev};
+use crate::{BINARY, dev::Dev, stage::Stage};
 
 #[derive(Clone, Copy, Debug)]
 enum Fault {
@@ -120,14 +120,14 @@ async fn proxy(gate: &GateAddress, victim: &'static str, fault: Fault) -> String
 
 /// Runs `cellmesh bots`. Returns whether it succeeded, and its counts of lost, duplicated and
 /// reordered calls and of disconnects.
-async fn bots(gate: String) -> (bool, Value) {
+async fn bots(gate: String, scenario: &str) -> (bool, Value) {
     let mut command = tokio::process::Command::new(BINARY);
     command.args([
         "bots",
         "--gate",
         &gate,
         "--scenario",
-        "realm",
+        scenario,
         "--players",
         "1",
         "--seconds",
@@ -160,20 +160,27 @@ async fn bots_catch_a_dropped_a_doubled_and_a_swapped_call() {
         (Fault::Double, (false, json!([0, 1, 0, 0]))),
         (Fault::Swap, (false, json!([0, 0, 1, 0]))),
     ];
-    let cases = ["EchoCell", "RelayFromBase", "Echoed"]
+    let workshop = Stage::sqlite(vec![("CELLMESH_GAME", "workshop".to_owned())]).await;
+    let gate = &dev.tcp;
+    let victims = [
+        (gate, "realm", "EchoCell"),
+        (gate, "realm", "RelayFromBase"),
+        (gate, "realm", "Echoed"),
+        (&workshop.tcp, "schema", "cellmesh.Echo"),
+    ];
+    let cases = victims
         .into_iter()
         .flat_map(|victim| expectations.clone().map(|case| (victim, case)));
-    let gate = &dev.tcp;
-    let runs = cases.map(|(victim, (fault, expected))| async move {
+    let runs = cases.map(|((gate, scenario, victim), (fault, expected))| async move {
         assert_eq!(
-            bots(proxy(gate, victim, fault).await).await,
+            bots(proxy(gate, victim, fault).await, scenario).await,
             expected,
             "{fault:?} of {victim}"
         );
     });
     futures_util::future::join_all(runs).await;
 
-    let (succeeded, counts) = bots(proxy(gate, "EchoBase", Fault::Kick).await).await;
+    let (succeeded, counts) = bots(proxy(gate, "EchoBase", Fault::Kick).await, "realm").await;
     assert_eq!((succeeded, &counts[3]), (false, &json!(1)));
 }
 
@@ -211,4 +218,30 @@ async fn a_bot_waits_for_a_gate_that_is_not_routed_yet_but_not_for_ever() {
         !never.holds() && never.problems[0].contains("cannot connect to gate"),
         "{never:#?}"
     );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn bots_play_a_game_that_has_no_scenario_and_list_its_panics() {
+    let stage = Stage::sqlite(vec![("CELLMESH_GAME", "workshop".to_owned())]).await;
+    let mut command = tokio::process::Command::new(BINARY);
+    let gate = stage.tcp.to_string();
+    command.args([
+        "bots",
+        "--gate",
+        &gate,
+        "--players",
+        "3",
+        "--seconds",
+        "3",
+        "--json",
+    ]);
+    let output = command.output().await.unwrap();
+
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert!(output.status.success(), "{report}");
+    for counter in ["calls_accepted", "calls_refused"] {
+        assert!(report["counters"][counter].as_u64() > Some(0), "{report}");
+    }
+    let panics = report["panics"].as_object().unwrap();
+    assert_eq!(Vec::from_iter(panics.keys()), ["Shatter"]);
 }

@@ -189,7 +189,17 @@ async fn plaza_has_no_link_to_a_page_and_the_bots_of_another_game_say_why_they_f
     let process = spawn(folder.path(), &["--game", "plaza"]);
     let gate = url(&process, "websocket").await;
     assert!(!process.log().contains("  play "));
-    let arguments = ["bots", "--gate", &gate, "--players", "2", "--seconds", "1"];
+    let arguments = [
+        "bots",
+        "--gate",
+        &gate,
+        "--scenario",
+        "realm",
+        "--players",
+        "2",
+        "--seconds",
+        "1",
+    ];
     let mut bots = Process::start("bots", Command::new(BINARY).env_clear().args(arguments));
     assert!(!bots.exited().await.success());
     assert!(

@@ -57,6 +57,25 @@ async fn over_tcp(gate: &GateAddress, messages: &[Vec<u8>]) -> String {
     code(answers)
 }
 
+/// Makes a call that the game lacks, which no SDK would send, and waits for its refusal.
+pub(crate) async fn call_unknown(gate: &GateAddress, name: &str) {
+    let address = gate.to_string().replace("tcp://", "");
+    let socket = TcpStream::connect(address).await.unwrap();
+    let mut framed = LengthDelimitedCodec::builder().new_framed(socket);
+    framed.send(Bytes::from(hello(|_| {}))).await.unwrap();
+    framed.next().await.unwrap().unwrap();
+
+    let call = Body::Call(Call {
+        part: Part::Base.into(),
+        number: 1,
+        name: name.to_owned(),
+        ..Call::default()
+    });
+    framed.send(Bytes::from(encode(call))).await.unwrap();
+    let is_refusal = |answer: &[u8]| String::from_utf8_lossy(answer).contains("unknown_call");
+    while !is_refusal(&framed.next().await.unwrap().unwrap()) {}
+}
+
 async fn over_websocket(gate: &GateAddress, messages: impl IntoIterator<Item = Message>) -> String {
     let mut socket = tokio_tungstenite::connect_async(gate.to_string())
         .await

@@ -3,7 +3,9 @@
 
 mod access;
 mod archive;
+mod arena;
 mod bots;
+mod collector;
 mod conformance;
 mod ctl;
 mod data;
@@ -15,6 +17,7 @@ mod gate;
 mod lifecycle;
 mod model;
 mod moves;
+mod observing;
 mod outages;
 mod outside;
 mod own_game;
@@ -24,6 +27,7 @@ mod secrets;
 mod skirmish;
 mod stage;
 mod storage;
+mod support;
 mod tables;
 mod telemetry;
 mod vectors;

@@ -11,9 +11,10 @@ use cellmesh_tests::{Player, Signal, eventually};
 use crate::stores;
 
 fn crypt(replica: &Replica) -> Option<ShardId> {
-    let id = replica
-        .space_entity()
-        .filter(|_| replica.space() == Some("crypt"))?;
+    if replica.space() != Some("crypt") {
+        return None;
+    }
+    let id = replica.space_entity()?;
     Some(ShardId(u64::from_be_bytes(id.0[..8].try_into().unwrap())))
 }
 

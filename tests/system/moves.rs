@@ -223,6 +223,13 @@ impl Host for FailingTarget {
         Err(Status::aborted("no"))
     }
 
+    async fn prepare(
+        &self,
+        _: Request<Streaming<Chunk>>,
+    ) -> Result<Response<ReceiveResponse>, Status> {
+        Ok(Response::new(ReceiveResponse {}))
+    }
+
     async fn receive(
         &self,
         request: Request<Streaming<Chunk>>,

@@ -4,7 +4,7 @@ use axum::{
     Router,
     http::{HeaderMap, Method, Uri},
 };
-use cellmesh_client::{Client, Login, Value, named};
+use cellmesh_client::{Value, named};
 use cellmesh_tests::{Player, eventually, get};
 use tokio::net::TcpListener;
 
@@ -20,14 +20,6 @@ fn fair() -> Settings {
         ("CELLMESH_GAME", "fair".to_owned()),
         ("CELLMESH_BASE_SHARDS", "2".to_owned()),
     ]
-}
-
-async fn visit(stage: &Stage) -> Player {
-    let mut player = Player(Client::connect(&stage.tcp, Login::guest("")).await.unwrap());
-    player
-        .until("the account", |replica| replica.base().map(drop))
-        .await;
-    player
 }
 
 async fn pages(player: &mut Player, descending: bool) -> Vec<Vec<i64>> {
@@ -57,7 +49,7 @@ async fn a_new_index_takes_in_what_is_stored_and_pages_both_ways(
     start: impl AsyncFn(Settings) -> Stage,
 ) {
     let stage = start(fair()).await;
-    let mut player = visit(&stage).await;
+    let mut player = stage.visit().await;
     for (sort, prices) in [("fish", -200..200), ("fis", 0..5), ("fishes", 0..5)] {
         let prices = Value::Array(prices.map(Value::from).collect());
         player
@@ -86,7 +78,7 @@ async fn a_new_index_takes_in_what_is_stored_and_pages_both_ways(
     let stage = stage
         .crash_into(vec![("CELLMESH_FAIR_INDEXED", "1".to_owned())])
         .await;
-    let mut player = visit(&stage).await;
+    let mut player = stage.visit().await;
     let first_page = eventually("the index", async || {
         let page = player
             .ask("Search", named([("descending", false.into())]))
@@ -194,7 +186,7 @@ async fn a_players_text_stays_text_in_each_part_of_a_request_and_a_deadline_ends
     ];
     tokio::spawn(axum::serve(listener, Router::new().fallback(echo)).into_future());
     let stage = Stage::sqlite([fair(), endpoint.into()].concat()).await;
-    let mut player = visit(&stage).await;
+    let mut player = stage.visit().await;
     let mut fetch = async |method: &str| {
         let response = player
             .ask(

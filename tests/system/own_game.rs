@@ -178,11 +178,8 @@ async fn a_new_game_takes_good_code_under_load_and_refuses_bad() {
 
     // Bad code and bad tables, each put right again.
     let retype = [
-        ("    gold: u32,", "    gold: bool,"),
-        (
-            "purse.gold += bounty.gold;",
-            "purse.gold = bounty.gold > 0;",
-        ),
+        ("kills: u32", "kills: bool"),
+        ("purse.kills += 1;", "purse.kills = true;"),
     ];
     let migration = "#[migrate(from = \"hp\", with = |_: u32| panic!(\"no way\"), back = |_| 0)] life: u32,\n#[was(\"other\")] hp: u32,";
     for (file, edits, reason) in [
@@ -194,7 +191,7 @@ async fn a_new_game_takes_good_code_under_load_and_refuses_bad() {
         (
             "src/lib.rs",
             &retype,
-            "`Purse.gold` of Player.base has changed its type: u32 cannot be read as bool",
+            "`Purse.kills` of Player.base has changed its type: u32 cannot be read as bool",
         ),
         (
             "src/lib.rs",
@@ -280,8 +277,33 @@ async fn a_new_game_takes_good_code_under_load_and_refuses_bad() {
             .0
     );
     assert!(!project.run(BINARY, &["schema", "check", "realm", &first]).0);
+
+    let gate = url(&dev, "websocket").await;
+    let (has_held, said) = project.run(BINARY, &["bots", "--gate", &gate, "--seconds", "2"]);
+    assert!(has_held && said.contains("calls accepted"), "{said}");
     drop(dev);
+    a_rehearsal_passes_an_upgrade_and_catches_a_planted_bug(&project, &first, &second);
     a_library_that_is_damaged_or_foreign_is_refused(&project, &first, &second).await;
+}
+
+fn a_rehearsal_passes_an_upgrade_and_catches_a_planted_bug(
+    project: &Project,
+    first: &str,
+    second: &str,
+) {
+    let upgrade = ["rehearse", "--game", first, "--to", second, "--rounds", "1"];
+    let (has_held, said) = project.run(BINARY, &upgrade);
+    assert!(
+        has_held && said.contains("and so did: all gold adds up"),
+        "{said}"
+    );
+
+    project.edit("src/lib.rs", &[("ctx.send_durably(", "ctx.send(")]);
+    let (has_held, said) = project.run(BINARY, &["rehearse"]);
+    assert!(
+        !has_held && said.contains("FAULT: \"all gold adds up\" does not hold"),
+        "{said}"
+    );
 }
 
 async fn a_library_that_is_damaged_or_foreign_is_refused(

@@ -1,41 +1,15 @@
 //! TLS and credentials: at the gate, between services, and for the stores.
 
-use std::{fs, os::unix::fs::PermissionsExt, path::Path, process::Command};
+use std::{fs, os::unix::fs::PermissionsExt, process::Command};
 
 use cellmesh_proto::{
     mesh::Service::{Base, GameCell, Gate, Pathfinding, Persistence},
     persistence::{ListShardsRequest, persistence_client::PersistenceClient},
 };
-use cellmesh_tests::{ADMIN_TOKEN, Pod, Process, eventually, free_port, mesh_secret};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use cellmesh_tests::{ADMIN_TOKEN, Pod, Process, certify, eventually, free_port, mesh_secret};
 use tempfile::TempDir;
 
 use crate::{BINARY, stores};
-
-/// Writes a new CA certificate, and a certificate for this machine with its key.
-fn certify(folder: &Path, name: &str) -> [String; 3] {
-    let mut authority = CertificateParams::default();
-    authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-    authority
-        .distinguished_name
-        .push(DnType::CommonName, "The tests' authority");
-    let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
-    let key = KeyPair::generate().unwrap();
-    let own = CertificateParams::new(["127.0.0.1".to_owned()])
-        .unwrap()
-        .signed_by(&key, &authority)
-        .unwrap();
-    [
-        ("ca", authority.pem()),
-        ("crt", own.pem()),
-        ("key", key.serialize_pem()),
-    ]
-    .map(|(ending, pem)| {
-        let path = folder.join(format!("{name}.{ending}"));
-        fs::write(&path, pem).unwrap();
-        path.display().to_string()
-    })
-}
 
 async fn bots_can_play(gate: &str, authority: &str) -> bool {
     let mut bots = Command::new(BINARY);

@@ -157,12 +157,32 @@ impl Stage {
         player
     }
 
+    /// Logs in as a new guest, in a game that may have no spaces.
+    pub(crate) async fn visit(&self) -> Player {
+        let mut player = Player(Client::connect(&self.tcp, Login::guest("")).await.unwrap());
+        player
+            .until("the account", |replica| replica.base().map(drop))
+            .await;
+        player
+    }
+
+    /// Starts `cellmesh ctl trace`, `tail` or `record`, and waits until its stream is open.
+    pub(crate) async fn follow(&self, arguments: &[&str]) -> Process {
+        self.follow_as(ADMIN_TOKEN, arguments).await
+    }
+
+    pub(crate) async fn follow_as(&self, token: &str, arguments: &[&str]) -> Process {
+        let process = Process::start("ctl", &mut self.ctl_command(token, arguments));
+        process.logs("Ctrl-C stops").await;
+        process
+    }
+
     /// Runs `cellmesh ctl`, and returns its JSON output or its error message.
     pub(crate) async fn ctl(&self, arguments: &[&str]) -> Result<Value, String> {
         self.ctl_as(ADMIN_TOKEN, arguments).await
     }
 
-    pub(crate) async fn ctl_as(&self, token: &str, arguments: &[&str]) -> Result<Value, String> {
+    fn ctl_command(&self, token: &str, arguments: &[&str]) -> Command {
         let mut command = Command::new(BINARY);
         command
             .env_clear()
@@ -170,6 +190,11 @@ impl Stage {
             .env("XDG_STATE_HOME", self.ctl_state.path())
             .args(["ctl", "--json", "--admin", &self.admin])
             .args(arguments);
+        command
+    }
+
+    pub(crate) async fn ctl_as(&self, token: &str, arguments: &[&str]) -> Result<Value, String> {
+        let mut command = self.ctl_command(token, arguments);
         let output = tokio::task::spawn_blocking(move || command.output().unwrap())
             .await
             .unwrap();

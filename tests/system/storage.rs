@@ -10,6 +10,7 @@ use cellmesh_proto::{
     shard::{CallChange, Claim, Id, InstanceStatus, Opening, Part, Record, Records, Residence},
 };
 use cellmesh_tests::{Cluster, Pod, eventually};
+use futures_util::future::join_all;
 use prost::Message;
 use tempfile::TempDir;
 use tonic::Code;
@@ -97,6 +98,7 @@ impl Owner {
         let generation = self.generation;
         let records = records.encode_to_vec().into();
         let request = SaveRequest {
+            trims_cache: true,
             fence,
             generation,
             depth: depth.into(),
@@ -175,6 +177,56 @@ async fn check_every_rule(storage: &Storage) {
     a_durable_call_is_filed_once_and_is_never_left_with_a_closed_space(sender, receiver).await;
     a_checkpoint_whose_forerunner_is_lost_is_refused(Owner::first(storage, 8).await).await;
     a_save_that_builds_on_more_than_sql_has_is_fenced(Owner::first(storage, 9).await).await;
+    saves_and_fetches_that_come_at_once_each_get_their_own_outcome(storage).await;
+}
+
+async fn saves_and_fetches_that_come_at_once_each_get_their_own_outcome(storage: &Storage) {
+    let owners = join_all((100..140).map(|shard| Owner::first(storage, shard))).await;
+    let is_replaced = |owner: &Owner| owner.fence.shard.is_multiple_of(3);
+    for owner in owners.iter().filter(|owner| is_replaced(owner)) {
+        owner.successor().await;
+    }
+
+    let save = async |owner: &Owner| {
+        let shard = owner.fence.shard;
+        let call = CallChange {
+            id: Some(id(shard)),
+            version: 1,
+            holder: Some(shard),
+            data: shard.to_string().into(),
+            ..CallChange::default()
+        };
+        let records = Records {
+            version: 1,
+            records: vec![live(shard, 0, "saved")],
+            calls: vec![call],
+            ..Records::default()
+        };
+        owner.save_since(0, Depth::Store, records).await
+    };
+    // Each comes twice, as after a timeout.
+    let outcomes = join_all(owners.iter().chain(&owners).map(save)).await;
+    let calls = join_all(owners.iter().map(Owner::calls)).await;
+
+    for (index, owner) in owners.iter().enumerate() {
+        let shard = owner.fence.shard;
+        let found = (
+            outcomes[index],
+            calls[index].clone(),
+            owner.load(shard, 1).await,
+        );
+        let expected = if is_replaced(owner) {
+            (Err(Code::FailedPrecondition), vec![], vec![])
+        } else {
+            (
+                Ok(()),
+                vec![shard.to_string().into()],
+                vec![live(shard, 0, "saved")],
+            )
+        };
+        assert_eq!(found, expected);
+        assert_eq!(outcomes[owners.len() + index], outcomes[index]);
+    }
 }
 
 async fn a_save_that_builds_on_more_than_sql_has_is_fenced(owner: Owner) {
@@ -192,6 +244,8 @@ async fn a_save_that_builds_on_more_than_sql_has_is_fenced(owner: Owner) {
         let generation = owner.generation;
         let records = records.encode_to_vec().into();
         SaveRequest {
+            trims_cache: true,
+            traces: Vec::new(),
             fence,
             generation,
             depth: depth.into(),
@@ -449,14 +503,14 @@ async fn idle_records_load_on_demand_and_destroyed_ones_never(owner: Owner) {
         ..live(41, 0, "base")
     };
     let idle = record(40, 0, Residence::Idle, "idle");
-    let stowed = record(41, 2, Residence::Idle, "stowed");
+    let offline = record(41, 2, Residence::Idle, "offline");
     owner
         .save(
             Depth::Store,
             1,
             [
                 many(Residence::Live),
-                vec![idle.clone(), base.clone(), stowed.clone()],
+                vec![idle.clone(), base.clone(), offline.clone()],
             ]
             .concat(),
         )
@@ -468,7 +522,7 @@ async fn idle_records_load_on_demand_and_destroyed_ones_never(owner: Owner) {
         .save(Depth::Store, 2, many(Residence::Gone))
         .await
         .unwrap();
-    assert_eq!(owner.successor().await.1, [base, stowed]);
+    assert_eq!(owner.successor().await.1, [base, offline]);
 
     let other = Owner {
         fence: Fence { shard: 1, epoch: 0 },

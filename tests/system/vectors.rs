@@ -265,7 +265,9 @@ fn every_session_is_played_as_the_other_clients_play_it() {
                 .flatten()
             {
                 let is_back = matches!(body, Body::Welcome(_)) && std::mem::take(&mut is_away);
-                sent.extend(replica.unconfirmed().filter(|_| is_back).map(describe));
+                if is_back {
+                    sent.extend(replica.unconfirmed().map(describe));
+                }
                 events = replica
                     .apply(body)
                     .unwrap_or_else(|error| panic!("{context}: {error}"));

@@ -105,6 +105,12 @@ namespace Cellmesh
         /// <summary>How long the last ping took. Null while not connected.</summary>
         public TimeSpan? RoundTrip => IsConnected ? session?.Clock.RoundTrip : null;
 
+        // What a Prediction needs beyond the public members.
+        internal World World => world;
+        internal long NowMicros => now();
+        internal uint Turn => session?.Connection.Turn ?? 0;
+        internal bool IsClosedToCalls => session?.Connection.ClosedToCalls is not null;
+
         /// <summary>Logs in. The task ends once <see cref="Account"/> is there, or with a <see cref="ClosedException"/>.</summary>
         /// <param name="url"><c>ws://</c> or <c>wss://</c> with the path <c>/ws</c>, or <c>tcp://</c> or <c>tls://</c> with a port.</param>
         /// <param name="login">Without one, the player is a new guest.</param>
@@ -187,6 +193,9 @@ namespace Cellmesh
         /// player for its reconnect window.
         /// </summary>
         public void Dispose() => session?.Dispose(now());
+
+        /// <summary>Sends a call of a generated type, and returns its number.</summary>
+        internal ulong SendInput(string name, Value args) => RequireSession().Call(name, args, UnknownNames.Omit, null, now());
 
         private Session RequireSession() =>
             session ?? throw new InvalidOperationException("Wait for Connect before making a call.");

@@ -7,7 +7,8 @@ namespace Cellmesh
     /// <summary>Where an entity is, in metres with y up.</summary>
     public readonly struct Position
     {
-        internal Position(double x, double y, double z, double facing)
+        /// <summary>Rounds each number to a float.</summary>
+        public Position(double x, double y, double z, double facing = 0)
         {
             X = (float)x;
             Y = (float)y;

@@ -23,7 +23,7 @@ namespace Cellmesh
         /// <summary>The newest position that the server has sent. Null outside a space.</summary>
         public Position? Position => Track?.Newest;
 
-        /// <summary>Where to draw it, as of the last poll: between two frames, and two ticks behind. Null outside a space.</summary>
+        /// <summary>Where to draw it, as of the last poll: between frames, two or more ticks behind. Null outside a space.</summary>
         public Position? SmoothPosition => Track?.Shown;
 
         /// <summary>One for each series of frames that shows this entity.</summary>

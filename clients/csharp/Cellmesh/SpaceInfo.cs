@@ -23,5 +23,8 @@ namespace Cellmesh
 
         /// <summary>How far the player sees, in metres.</summary>
         public float ViewRadius { get; internal set; }
+
+        /// <summary>Whether the server can judge a call by what this client had drawn.</summary>
+        public bool Rewinds { get; internal set; }
     }
 }

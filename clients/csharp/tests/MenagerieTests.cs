@@ -111,7 +111,7 @@ internal static class MenagerieTests
         Edge(count => new Beast { Mood = new Mood.Calm(), Burrow = [.. Enumerable.Repeat(Dig(1), count)] }, 4096, "bad_arguments");
         static Beast Heavy(int bytes) => new() { Mood = new Mood.Calm(), Genome = new byte[bytes] };
         var overhead = Wire.ClientMessage.Call(Wire.Part.Base, 3, "Keep",
-            Wire.Packer.Pack(new Keep { Beast = Heavy(60_000) }.ToValue()), true, 0).Length - 60_000;
+            Wire.Packer.Pack(new Keep { Beast = Heavy(60_000) }.ToValue()), true, 0, 0).Length - 60_000;
         Edge(bytes => Heavy(bytes - overhead), 64 << 10, "too_large");
     }
 

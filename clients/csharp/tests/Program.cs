@@ -8,6 +8,7 @@ var filter = args[3];
 using var realm = new Server(cellmesh, "--cell-pods", "2", "--guests", "true", "--jwt-issuer", Jwt.Issuer, "--jwt-audience",
     Jwt.Audience, "--jwt-secret", Jwt.Secret);
 using var menagerie = new Server(bench, "--game", "menagerie", "--calls-per-second", "5") { HasTls = true };
+using var arena = new Server(cellmesh, "--game", "arena", "--latency-ms", "100", "--jitter-ms", "20");
 
 IEnumerable<Test>[] suites =
 [
@@ -17,7 +18,10 @@ IEnumerable<Test>[] suites =
     CallTests.All(),
     RateTests.All(),
     ArgumentNameTests.All(),
-    InterpolationTests.All(),
+    InterpolationTests.All(root),
+    SkippedTickTests.All(),
+    WalkerTests.All(root),
+    PredictionTests.All(arena),
     FuzzTests.All(root),
     ConnectionTests.All(),
     RaceTests.All(),
@@ -43,6 +47,6 @@ foreach (var test in suites.SelectMany(suite => suite).Where(test => test.Name.C
         Console.WriteLine($"FAILED {test.Name}\n{error}\n");
     }
 }
-if (failed > 0) Console.WriteLine(realm.Log + menagerie.Log);
+if (failed > 0) Console.WriteLine(realm.Log + menagerie.Log + arena.Log);
 Console.WriteLine($"{passed} passed, {failed} failed");
 return failed == 0 && passed > 0 ? 0 : 1;

@@ -2,6 +2,7 @@
 import { ApiError } from './api.js';
 import { ask, toast } from './dialog.js';
 import { html } from './dom.js';
+import { download } from './download.js';
 import { counted, moment, percent, sentence, shortShard } from './format.js';
 import { field, foreign, options } from './widgets.js';
 
@@ -54,7 +55,17 @@ export function undoDrain(session, pod) {
 const nameOf = (player) => foreign(player.name || player.account);
 
 /** @param {Session} session @param {Player} player */
-export function kick(session, player) {
+export function kickButton(session, player) {
+  const button = session.button('Kick…', () => kick(session, player));
+  if (!player.online && !button.disabled) {
+    button.disabled = true;
+    button.title = 'The player is not connected';
+  }
+  return button;
+}
+
+/** @param {Session} session @param {Player} player */
+function kick(session, player) {
   const reason = html('input', { maxlength: TEXT_CHARS_MAX });
   const body = [
     html('p', {}, 'The player is logged out, and may log in again.'),
@@ -79,13 +90,13 @@ function readSeconds(text) {
 export function ban(session, player) {
   const known = player && [
     html('option', { value: player.account }, `The account ${player.account}`),
-    html('option', { value: player.address }, `Everyone at ${player.address}`),
+    player.address && html('option', { value: player.address }, `Everyone at ${player.address}`),
   ];
   const target = known ? html('select', {}, known) : html('input', { required: true, spellcheck: 'false' });
   const time = html('input', { placeholder: 'For ever' });
   const reason = html('input', { maxlength: TEXT_CHARS_MAX });
   const body = [
-    html('p', {}, 'Whoever it covers is logged out, and kept out.'),
+    html('p', {}, 'A banned player is logged out now, and cannot log in until the ban ends.'),
     field('Account or IP address', target),
     field('Duration', time, 'Such as 90s, 30m, 12h or 7d.'),
     field('Reason', reason, 'The player is told this.'),
@@ -114,7 +125,7 @@ async function sendBan(session, request) {
 }
 
 /** @param {string | null} until */
-function banEnd(until) {
+export function banEnd(until) {
   return until ? `until ${moment(until)}` : 'for ever';
 }
 
@@ -155,6 +166,35 @@ export function unban(session, target) {
   ask({ title: 'Lift this ban?', body: [html('p', {}, `${target} may log in again.`)], verb: 'Unban' }, async () => {
     await session.change('unban', { target });
     return `Lifted the ban on ${target}.`;
+  });
+}
+
+/** @param {Session} session @param {Player} player */
+export function exportAccount(session, player) {
+  const body = [
+    html('p', {}, 'This downloads the account and all that it owns, with its identities and events, as JSON.'),
+    html('p', {}, 'The file holds personal data, so the export is written to the audit log.'),
+  ];
+  ask({ title: ['Export ', nameOf(player), '?'], body, verb: 'Export' }, async () => {
+    const data = await session.send(`accounts/${player.account}`, { method: 'GET' });
+    download(`account-${player.account}.json`, 'application/json', JSON.stringify(data, null, 2));
+    return ['Exported ', nameOf(player), '.'];
+  });
+}
+
+/** @param {Session} session @param {Player} player */
+export function eraseAccount(session, player) {
+  const word = html('input', { autocomplete: 'off', spellcheck: 'false' });
+  const body = [
+    html('p', { class: 'warning' }, 'This cannot be undone.'),
+    html('p', {}, `The player is logged out, and the account ${player.account} is deleted with all that it owns.`),
+    html('p', {}, 'A ban and the audit log stay.'),
+    field('Type “erase” to confirm', word),
+  ];
+  ask({ title: ['Erase ', nameOf(player), '?'], body, verb: 'Erase', isHarmful: true }, async () => {
+    if (word.value.trim().toLowerCase() !== 'erase') throw new Error('Nothing was erased: type “erase” first.');
+    const { entities } = await session.send(`accounts/${player.account}`, { method: 'DELETE' });
+    return ['Erased ', nameOf(player), `: ${counted(entities, 'entity', 'entities')}.`];
   });
 }
 

@@ -36,6 +36,9 @@ export const clock = (ms) => new Date(ms).toLocaleTimeString('en-GB');
 /** In the operator's time zone. The Swedish locale writes dates as ISO 8601 does. @param {string | number} time */
 export const moment = (time) => new Date(time).toLocaleString('sv');
 
+/** Text as it is, and any other value as JSON. @param {unknown} value */
+export const plain = (value) => (typeof value === 'string' ? value : JSON.stringify(value ?? null));
+
 /** Makes a sentence of an error, because the API's reasons have no capital and no full stop. @param {unknown} error */
 export function sentence(error) {
   const text = error instanceof Error ? error.message : String(error);

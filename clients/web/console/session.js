@@ -23,9 +23,29 @@ export class Session {
     return scopes.some((scope) => this.world.scopes.includes(scope));
   }
 
+  /** The admin calls that the token's `call:` scopes allow. */
+  get namedCalls() {
+    const scopes = this.world.scopes.filter((scope) => scope.startsWith('call:'));
+    return scopes.map((scope) => scope.slice('call:'.length));
+  }
+
   /** @type {Api['post']} */
   change(path, body, headers) {
     return this.api.post(path, body, headers).finally(() => this.refresh());
+  }
+
+  /** A change that is no POST of JSON. @type {Api['send']} */
+  send(path, options) {
+    return this.api.send(path, options).finally(() => this.refresh());
+  }
+
+  /**
+   * Says why buttons are disabled, since a tooltip reaches neither a keyboard nor a touch screen.
+   * @param {string} scope @param {string} actions What the scope allows on this page.
+   */
+  scopeNote(scope, actions) {
+    const text = ['This token lacks the scope ', html('code', {}, scope), `, so it cannot ${actions}.`];
+    return html('p', { class: 'scope-note', hidden: this.may(scope) }, text);
   }
 
   /**

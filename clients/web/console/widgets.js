@@ -1,6 +1,6 @@
 import { colourOf } from './colours.js';
 import { html } from './dom.js';
-import { fromNow, moment, percent } from './format.js';
+import { fromNow, moment, percent, plain } from './format.js';
 
 /** @import { Attributes, Child } from './dom.js' */
 
@@ -14,8 +14,17 @@ export function href(page, query = {}) {
 export const isId = (text) => /^[0-9a-f]{32}$/.test(text);
 
 /** @param {string} id */
-export const entityLink = (id) =>
-  html('a', { class: 'id', href: href('entity', { id }), title: id }, `${id.slice(0, 6)}…${id.slice(-6)}`);
+const shortId = (id) => `${id.slice(0, 6)}…${id.slice(-6)}`;
+
+/** @param {string} id */
+export const entityLink = (id) => html('a', { class: 'id', href: href('entity', { id }), title: id }, shortId(id));
+
+/** @param {string} account */
+export const playerHref = (account) => href(`players/${account}`);
+
+/** @param {string} account */
+export const accountLink = (account) =>
+  html('a', { class: 'id', href: playerHref(account), title: account }, shortId(account));
 
 /** A player's text, whose direction marks must not reorder what stands beside it. @param {string} text */
 export const foreign = (text) => html('bdi', {}, text);
@@ -31,6 +40,22 @@ export const podChip = (name) => html('span', { class: 'pod', style: { '--pod': 
 
 /** @param {string} time */
 export const relativeTime = (time) => html('time', { datetime: time, title: moment(time) }, fromNow(time));
+
+/** @param {string} time */
+export const exactTime = (time) => html('time', { datetime: time, title: time }, moment(time));
+
+/** The members of an object as `name value` pairs. @param {unknown} object */
+export function particulars(object) {
+  const members = typeof object === 'object' ? Object.entries(object ?? {}) : [['', object]];
+  const pairs = members.map(([name, value]) => {
+    const text = plain(value);
+    return html('span', {}, faint(`${name} `), isId(text) ? entityLink(text) : foreign(text), ' ');
+  });
+  return html('div', { class: 'particulars' }, pairs);
+}
+
+/** An entry of a `dl`. @param {string} term @param {(Child | Child[])[]} value */
+export const fact = (term, ...value) => html('div', {}, html('dt', {}, term), html('dd', {}, ...value));
 
 /** @param {number} share @param {string} [colour] */
 export function meter(share, colour) {

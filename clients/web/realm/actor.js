@@ -2,7 +2,7 @@ import { speciesOf } from './monsters.js';
 import { clamp } from './noise.js';
 import { UNITS } from './pen.js';
 
-/** @import { Replica } from '../sdk/index.js' */
+/** @import { Replica } from './sdk/index.js' */
 /** @import { Stance } from './heroes.js' */
 /** @import { Gear, Outfit } from './items.js' */
 

@@ -95,3 +95,14 @@ export function flash(target, duration) {
   for (const animation of target.getAnimations()) animation.cancel();
   return target.animate({ opacity: [0, 1, 1, 0], offset: [0, 0.06, 0.75, 1] }, duration);
 }
+
+/**
+ * Says under a form what came of it.
+ * @param {string} id
+ * @param {string} text Empty to say nothing.
+ * @param {'done' | 'refused' | 'unknown'} [tone]
+ */
+export function showResult(id, text, tone = 'done') {
+  element(id, HTMLElement).dataset.tone = tone;
+  setText(id, text);
+}

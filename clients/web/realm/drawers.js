@@ -1,7 +1,7 @@
 import { element } from './dom.js';
 
 /** Each opens by its button, or by its first letter. */
-const NAMES = ['bag', 'guild', 'mail', 'trade'];
+const NAMES = ['bag', 'guild', 'mail', 'trade', 'auction', 'fame', 'rewards'];
 
 /** The panels that the toolbar opens, one at a time. */
 export class Drawers {

@@ -3,7 +3,7 @@ import { post } from './feed.js';
 import { Panel } from './panel.js';
 import { waryButton } from './wary.js';
 
-/** @import { Client, Replica } from '../sdk/index.js' */
+/** @import { Client, Replica } from './sdk/index.js' */
 /** @import { Session } from './session.js' */
 /** @typedef {{ name: string, online: boolean }} Member */
 

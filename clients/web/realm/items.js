@@ -12,6 +12,12 @@
 
 export const BAG_ITEMS_MAX = 60;
 
+/** The rows of the server's table `items`. */
+export const SORTS = ['Sword', 'Axe', 'Helmet', 'Shield', 'Potion', 'Pouch', 'Gem'];
+
+/** @param {string} sort */
+export const pluralOf = (sort) => (sort === 'Pouch' ? 'Pouches' : `${sort}s`);
+
 /** @type {Slot[]} */
 export const SLOTS = ['Weapon', 'Head', 'Offhand'];
 

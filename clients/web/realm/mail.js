@@ -1,5 +1,6 @@
 import { element, make, refill, setText } from './dom.js';
 import { post } from './feed.js';
+import { coins } from './format.js';
 import { inventory, titleOf } from './items.js';
 import { Panel } from './panel.js';
 import { iconOf } from './pictures.js';
@@ -50,7 +51,7 @@ export class Mail extends Panel {
       make(
         'footer',
         {},
-        gold > 0 && make('span', {}, make('span', { className: 'coin', role: 'img', ariaLabel: 'Gold' }), String(gold)),
+        gold > 0 && coins(gold),
         item && make('span', {}, iconOf(item), held > 0 ? `${titleOf(item)} of ${held}` : titleOf(item)),
         make('button', { className: 'quiet reply', onclick: () => this.#composer.open(from) }, 'Reply'),
         gold > 0 || item ? make('button', { onclick: take }, 'Take') : waryButton('Delete', take),

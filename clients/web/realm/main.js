@@ -1,20 +1,29 @@
-import { Closed } from '../sdk/index.js';
+import { Closed } from './sdk/index.js';
+import { AuctionHouse } from './auction.js';
 import { backdrop } from './backdrop.js';
 import { Bag } from './bag.js';
 import { Composer } from './composer.js';
+import { DailyReward } from './daily.js';
+import { Dealings } from './dealings.js';
 import { asSentence, element, onSubmit, setText } from './dom.js';
 import { Drawers } from './drawers.js';
 import { post } from './feed.js';
+import { GiftCodes } from './gifts.js';
 import { lastName, signOut, signedInName } from './guests.js';
 import { Guild } from './guild.js';
 import { Hud } from './hud.js';
+import { Leaderboard } from './leaderboard.js';
 import { Mail } from './mail.js';
 import { ignoreRepeatedPresses } from './presses.js';
+import { Profiles } from './profiles.js';
+import { Purchases } from './purchases.js';
 import { Renderer } from './renderer.js';
 import { Roster } from './roster.js';
 import { Session } from './session.js';
 import { followStatus } from './status.js';
+import { Tabs } from './tabs.js';
 import { Trade } from './trade.js';
+import { Treasury } from './treasury.js';
 
 const SCREENS = ['login', 'roster', 'waiting', 'hud'];
 
@@ -25,10 +34,28 @@ const renderer = new Renderer(canvas);
 const hud = new Hud();
 const drawers = new Drawers();
 const composer = new Composer();
-const panels = [new Roster(), new Bag(), new Guild(), new Mail(composer), composer, new Trade()];
+const fameTabs = new Tabs('fame-tabs');
+const profiles = new Profiles(fameTabs);
+const panels = [
+  new Roster(),
+  new Bag(),
+  new Guild(),
+  new Treasury(),
+  new Mail(composer),
+  composer,
+  new Trade(),
+  // Before the auction house, which fills in the clocks of these cards too.
+  new Dealings(),
+  new AuctionHouse(),
+  new Leaderboard(fameTabs, profiles),
+  profiles,
+  new DailyReward(),
+  new GiftCodes(),
+  new Purchases(),
+];
 const scenery = backdrop();
 
-// Exported for the browser's console and the tests: `await import('/main.js')`.
+// Exported for the browser's console and the tests: `await import('./main.js')`.
 export const { camera } = renderer;
 /** @type {Session | undefined} */
 export let session;
@@ -65,10 +92,17 @@ async function signIn(name, showFailure) {
   }
 }
 
+const BANNER_TITLES = new Map([
+  ['banned', 'You are banned'],
+  ['kicked', 'You were kicked'],
+  ['replaced', 'Logged in elsewhere'],
+  ['unreachable', 'No connection'],
+]);
+
 /** @param {Closed} cause */
 function showBanner(cause) {
+  setText('banner-title', BANNER_TITLES.get(cause.code) ?? 'Disconnected');
   setText('banner-reason', asSentence(cause.reason));
-  setText('banner-code', cause.code);
   banner.hidden = false;
   element('reconnect', HTMLButtonElement).focus();
 }

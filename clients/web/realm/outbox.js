@@ -4,7 +4,7 @@
 // outcome is unknown. The key is stored before the call is made, because the page may be reloaded during the call.
 import { read, write } from './storage.js';
 
-/** @import { Closed, Refusal } from '../sdk/index.js' */
+/** @import { Closed, Refusal } from './sdk/index.js' */
 /** @import { Session } from './session.js' */
 /** @typedef {{ to: string, text: string, gold: number, item: number | null }} Draft */
 /** @typedef {{ key: number, draft: Draft, isEdited: boolean }} Unsettled `isEdited` if the tries have differed. */
@@ -40,7 +40,7 @@ export async function sendLetter(session, hero, draft) {
   }
   storeUnsettled(hero, letter);
 
-  const failure = await session.attempt('SendMail', { ...draft, key: letter.key });
+  const { failure } = await session.attempt('SendMail', { ...draft, key: letter.key });
   if (!failure) {
     storeUnsettled(hero, undefined);
     return 'sent';

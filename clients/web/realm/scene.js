@@ -3,7 +3,7 @@ import { Effects } from './effects.js';
 import { titleOf } from './items.js';
 import { Terrain } from './terrain.js';
 
-/** @import { Client, Replica } from '../sdk/index.js' */
+/** @import { Client, Replica } from './sdk/index.js' */
 /** @import { Gear } from './items.js' */
 
 /** A monster that leaves the view this soon after a blow has died of it. */

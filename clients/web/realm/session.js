@@ -1,4 +1,4 @@
-import { Client, Closed, Refusal } from '../sdk/index.js';
+import { Client, Closed, Refusal } from './sdk/index.js';
 import { asSentence } from './dom.js';
 import { remember, tokenOf } from './guests.js';
 import { Scene } from './scene.js';
@@ -53,18 +53,28 @@ export class Session {
     }
   }
 
+  /** The server's time, in microseconds like a `Time`. The player's own clock may be wrong. */
+  get now() {
+    return (this.client.serverTimeMs ?? Date.now()) * 1000;
+  }
+
+  /** Identifies the hero in play. A hero's id alone passes to whoever takes its name next. */
+  get heroKey() {
+    return `${this.client.account?.id}.${this.client.player?.id}`;
+  }
+
   /**
-   * Makes a call. It sets no timeout: during an outage the SDK keeps the call, and it may run long afterwards.
+   * Makes a call, and returns its failure rather than throwing it. During an outage the SDK keeps the call, and it may
+   * run long afterwards.
    * @param {string} name
    * @param {Record<string, unknown>} args
-   * @returns {Promise<Refusal | Closed | undefined>} Why it failed, or nothing if it was done.
+   * @returns {Promise<{ reply?: unknown, failure?: Refusal | Closed }>}
    */
   async attempt(name, args) {
     try {
-      await this.client.call(name, args);
-      return undefined;
+      return { reply: await this.client.call(name, args) };
     } catch (error) {
-      if (error instanceof Refusal || error instanceof Closed) return error;
+      if (error instanceof Refusal || error instanceof Closed) return { failure: error };
       throw error;
     }
   }
@@ -77,9 +87,18 @@ export class Session {
    * @returns {Promise<boolean>} Whether it is known to be done.
    */
   async ask(name, args = {}, showError = this.notify) {
-    const failure = await this.attempt(name, args);
-    if (!failure) return true;
+    const { failure } = await this.attempt(name, args);
+    if (failure) this.report(name, failure, showError);
+    return !failure;
+  }
 
+  /**
+   * Tells the player that a call was refused, or that its outcome is unknown.
+   * @param {string} name
+   * @param {Refusal | Closed} failure
+   * @param {(reason: string) => void} [showError]
+   */
+  report(name, failure, showError = this.notify) {
     if (failure.outcome === 'unknown') {
       if (!VISIBLE_OUTCOME_CALLS.has(name))
         showDoubt('No answer came, but it may have happened. Check before you try again.');
@@ -87,7 +106,6 @@ export class Session {
       // A closed session and a handover get no notice, because the whole screen changes for those.
       showError(asSentence(failure.reason));
     }
-    return false;
   }
 
   /** @param {{ x: number, z: number }} point Where the player clicked. */

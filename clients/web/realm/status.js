@@ -1,6 +1,6 @@
 import { element, setText } from './dom.js';
 
-/** @import { Client } from '../sdk/index.js' */
+/** @import { Client } from './sdk/index.js' */
 
 /** @param {string} text Empty to show nothing. */
 const showStatus = (text) => setText('status', text);

@@ -1,5 +1,6 @@
 import { asSentence, element, make, onSubmit, refill, setText } from './dom.js';
 import { post } from './feed.js';
+import { coins } from './format.js';
 import { inventory, titleOf } from './items.js';
 import { Panel } from './panel.js';
 import { ItemPicker } from './picker.js';
@@ -118,11 +119,10 @@ export class Trade extends Panel {
  */
 function share(gold, item) {
   const held = item ? inventory(item.contents).map((entry) => titleOf(entry.item)) : [];
-  const coin = make('span', { className: 'coin', role: 'img', ariaLabel: 'Gold' });
   return make(
     'dd',
     {},
-    gold > 0 && make('span', {}, coin, gold.toLocaleString('en')),
+    gold > 0 && coins(gold),
     item && make('span', {}, iconOf(item), titleOf(item)),
     held.length > 0 && make('small', {}, ` with ${held.join(', ')}`),
     !(gold > 0 || item) && make('small', {}, 'Nothing'),

@@ -8,6 +8,14 @@ import { until } from '../test/support/until.js';
 const PICTURE = fileURLToPath(new URL('../../../docs/images/console.png', import.meta.url));
 const SPACE = 'cell/frontier';
 
+/** While borders move, the map can show a gap between cells, which would spoil the picture. */
+function haveNoGap(cells) {
+  const boxes = cells.map((cell) => cell.getBoundingClientRect());
+  const extent = (from, to) => Math.max(...boxes.map((it) => it[to])) - Math.min(...boxes.map((it) => it[from]));
+  const covered = boxes.reduce((total, { width, height }) => total + width * height, 0);
+  return Math.abs(covered / (extent('left', 'right') * extent('top', 'bottom')) - 1) < 0.02;
+}
+
 const world = new World();
 const browser = await launchBrowser();
 try {
@@ -27,9 +35,12 @@ try {
     },
     150_000,
   );
-  const { name, owner } = (await world.cellsOf(SPACE)).at(-1);
-  await world.api('move', { shard: name });
-  await operator.sees(`from ${owner}`);
+  await until('a move that shows on a map with no gap', async () => {
+    const { name, owner } = (await world.cellsOf(SPACE)).at(-1);
+    await world.api('move', { shard: name });
+    await operator.sees(`from ${owner}`);
+    return page.locator('.cell').evaluateAll(haveNoGap);
+  });
   await page.screenshot({ path: PICTURE });
   if (operator.errors.length > 0) throw operator.errors[0];
   console.log(`wrote ${PICTURE}`);

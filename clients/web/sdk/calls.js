@@ -48,17 +48,18 @@ export class Calls {
    * @param {Uint8Array} args
    * @param {Waiter | undefined} waiter Undefined for a one-way call.
    * @param {{ turn: number, connected: boolean }} connection
-   * @returns The message to send.
+   * @param {number} [drawnTick]
+   * @returns The call's number, and the message to send.
    * @throws {import('./errors.js').Refusal} If the call would break one of the gate's limits.
    */
-  begin({ name, part, reply }, args, waiter, { turn, connected }) {
+  begin({ name, part, reply }, args, waiter, { turn, connected }, drawnTick) {
     const partCalls = /** @type {PartCalls} */ (this.#byPart.get(part));
     const number = partCalls.nextNumber;
-    const message = encodeCall({ part, number, name, args, wantsReply: waiter !== undefined, turn });
+    const message = encodeCall({ part, number, name, args, wantsReply: waiter !== undefined, turn, drawnTick });
     this.#checkLimits(message);
 
     partCalls.begin({ name, message, replyShape: reply, waiter }, connected);
-    return message;
+    return { number, message };
   }
 
   /**

@@ -5,10 +5,10 @@ import { Clock, nowMicros } from './clock.js';
 import { EventDeduplicator } from './deduplicator.js';
 import { Closed, Refusal, notSent } from './errors.js';
 import { Listeners } from './listeners.js';
-import { Part } from './protocol.js';
+import { Capability, Part } from './protocol.js';
 import { Replicas } from './replicas.js';
 import { ResumableConnection } from './resumable.js';
-import { decodeArguments } from './values.js';
+import { decodeArguments, decodeValue } from './values.js';
 
 /** @import { UnknownNames } from './arguments.js' */
 /** @import { Change } from './edits.js' */
@@ -16,9 +16,10 @@ import { decodeArguments } from './values.js';
 /** @import { Outcome } from './errors.js' */
 /** @import { Arguments, Game, GeneratedGame } from './game.js' */
 /** @import { Waiter } from './part-calls.js' */
-/** @import { Frame, ServerMessage, Welcome } from './protocol.js' */
+/** @import { Frame, InputAck, ServerMessage, Welcome } from './protocol.js' */
 /** @import { Space, WorldEvent } from './replicas.js' */
 /** @import { Transport } from './socket.js' */
+/** @import { Timeline } from './timeline.js' */
 
 /**
  * @typedef {object} LoginOptions
@@ -47,6 +48,17 @@ import { decodeArguments } from './values.js';
  * @property {(cause: Closed) => void} close
  */
 
+/**
+ * What a `Prediction` needs of a client beyond its public members.
+ * @typedef {object} InputLink
+ * @property {() => { turn: number, isClosed: boolean, inputAck?: InputAck, timeline?: Timeline }} status
+ * @property {(name: string, input: Record<string, unknown>) => { number: number, input: Record<string, unknown> }} send
+ *   Returns the call's number, and a copy of the input as the server gets it, with each f32 rounded.
+ */
+
+/** @type {<G extends Game>(client: Client<G>) => InputLink} Set by `Client`, whose private members it reads. */
+export let inputLinkOf;
+
 const RESUME_FOR_MS = 60_000;
 const KNOWN_PARTS = Object.values(Part);
 
@@ -71,6 +83,10 @@ export class Client {
   #login;
   /** @type {UnknownNames} */
   #unknownNames;
+
+  static {
+    inputLinkOf = (client) => client.#inputLink();
+  }
 
   /**
    * @param {GeneratedGame<G>} [game] From `cellmesh codegen`. It decides what happens to an argument that the server's
@@ -213,8 +229,26 @@ export class Client {
     }
 
     const args = encodeArguments(call.args, values, this.#unknownNames);
-    const message = this.#calls.begin(call, args, waiter, connection);
+    const drawnTick = this.#replicas.drawnTickFor(call.part);
+    const { number, message } = this.#calls.begin(call, args, waiter, connection, drawnTick);
     connection.send(message);
+    return { number, args, shape: call.args };
+  }
+
+  /** @returns {InputLink} */
+  #inputLink() {
+    return {
+      status: () => ({
+        turn: this.#connection?.turn ?? 0,
+        isClosed: Boolean(this.#connection?.closed),
+        inputAck: this.#replicas.inputAck,
+        timeline: this.#replicas.timeline,
+      }),
+      send: (name, input) => {
+        const { number, args, shape } = this.#transmit(name, input, undefined);
+        return { number, input: /** @type {Record<string, unknown>} */ (decodeValue(args, shape)) };
+      },
+    };
   }
 
   /** @param {ServerMessage} message */
@@ -229,7 +263,8 @@ export class Client {
   }
 
   /** @param {Welcome} welcome */
-  #welcome({ guestToken, entity, serverMicros, callsPerSecond }) {
+  #welcome({ capabilities, guestToken, entity, serverMicros, callsPerSecond }) {
+    this.#replicas.canSkipTicks = (capabilities & Capability.SKIP_TICKS) !== 0;
     this.#calls.resetRateLimit(callsPerSecond);
     this.#clock.welcome(serverMicros, nowMicros());
     if (this.#welcomed) {

@@ -14,6 +14,7 @@
  *   Undefined if this client does not see the field.
  * @property {Position | undefined} position The newest that the server has sent. Undefined outside a space.
  * @property {(nowMs: number) => Position | undefined} positionAt For drawing, at a time from `performance.now()`.
+ *   The first call in a synchronous run of game code sets the time for all entities and calls in that run.
  */
 /**
  * One part of an entity, as one series of frames shows it. `kind` is from the schema of that series.

@@ -2,86 +2,51 @@
 // behind the newest frame. Nothing is extrapolated.
 
 /** @import { Move } from './moves.js' */
-/** @import { Pose, Space } from './protocol.js' */
+/** @import { Pose } from './protocol.js' */
+/** @import { Timeline } from './timeline.js' */
 
 /**
  * In metres, with y up. `facing` is in radians: 0 faces +z and a quarter turn faces +x.
  * @typedef {{ x: number, y: number, z: number, facing: number }} Position
  */
+/** @typedef {Pose & { tick: number }} Sample */
 
-/** Playback trails the newest frame by this much, so that a frame that is a tick late goes unseen. */
-const DELAY_TICKS = 2;
-/** The weight of each new frame in the moving average of arrival times, which evens out the network's jitter. */
-const SMOOTHING = 0.1;
-/** A frame this far off its expected time is a stall or a rollback, which smoothing would take too long to follow. */
-const RESYNC_MS = 500;
-const SAMPLES_MAX = 32;
+const RING_SIZE_MIN = 32;
 /** `Pose.facing` is in 256ths of a turn. */
 const FULL_TURN = 256;
 const HALF_TURN = FULL_TURN / 2;
 
-/** Maps local time to the ticks of one space. */
-export class Timeline {
-  #tickMs;
-  /** The local time at which tick 0 would have arrived. */
-  #originMs = Infinity;
-  #shown = -Infinity;
-  newest = 0;
-
-  /** @param {Pick<Space, 'tickHz' | 'precision'>} space */
-  constructor(space) {
-    this.#tickMs = 1000 / space.tickHz;
-    this.precision = space.precision;
-  }
-
-  /** @param {number} tick @param {number} nowMs */
-  observe(tick, nowMs) {
-    const originMs = nowMs - tick * this.#tickMs;
-    if (Math.abs(originMs - this.#originMs) > RESYNC_MS) this.#originMs = originMs;
-    else this.#originMs += (originMs - this.#originMs) * SMOOTHING;
-    this.newest = tick;
-  }
-
-  /**
-   * The fractional tick to draw. It stops at the newest tick while a frame is late, and does not go back when the late
-   * frame arrives.
-   * @param {number} nowMs
-   */
-  tickAt(nowMs) {
-    const due = (nowMs - this.#originMs) / this.#tickMs - DELAY_TICKS;
-    this.#shown = Math.min(this.newest, Math.max(this.#shown, due));
-    return this.#shown;
-  }
-}
-
 /** The recent poses of one entity. */
 export class Track {
   #timeline;
-  /** @type {{ tick: number, pose: Pose }[]} */
-  #samples;
+  /** @type {Sample[]} A ring buffer whose objects are reused, so that a crowd on the move makes no garbage. */
+  #samples = [];
+  /** How many samples have been added, including those since overwritten. */
+  #count = 0;
+  #ringSize;
 
   /** @param {Timeline} timeline @param {Pose} pose */
-  constructor(timeline, pose) {
+  constructor(timeline, { x, y, z, facing }) {
     this.#timeline = timeline;
-    this.#samples = [{ tick: timeline.newest, pose }];
+    // Twice the longest delay, because a burst of early frames leaves playback further behind than its delay.
+    this.#ringSize = Math.max(2 * Math.ceil(timeline.delayTicksMax) + 1, RING_SIZE_MIN);
+    this.#add(timeline.newest, x, y, z, facing);
   }
 
-  /** @param {Move} move What the entity did in the timeline's newest tick. */
-  move({ dx, dy, dz, facing }) {
-    const tick = this.#timeline.newest;
-    const { tick: previousTick, pose } = this.#samples[this.#samples.length - 1];
-    if (tick < previousTick) {
+  /** @param {Move} move What the entity did between the timeline's last two frames. */
+  move(move) {
+    const { newest, previous } = this.#timeline;
+    const { tick, x, y, z, facing } = this.#sample(this.#count - 1);
+    if (newest < tick) {
       // The space has been rolled back, so the samples are from ticks that were undone.
-      this.#samples = [];
-    } else if (tick > previousTick + 1) {
-      // The entity stood still until the last tick. Without this sample, its step would be spread over the whole wait.
-      this.#samples.push({ tick: tick - 1, pose });
+      this.#count = 0;
+    } else if (previous > tick) {
+      // The entity stood still until the previous frame. Without this sample, its step would span the whole wait.
+      this.#add(previous, x, y, z, facing);
     }
 
     // `| 0` wraps at 32 bits, as the server does.
-    const moved = { x: (pose.x + dx) | 0, y: (pose.y + dy) | 0, z: (pose.z + dz) | 0, facing: facing ?? pose.facing };
-    this.#samples.push({ tick, pose: moved });
-    this.#samples.splice(0, Math.max(0, this.#samples.length - SAMPLES_MAX));
+    this.#add(newest, (x + move.dx) | 0, (y + move.dy) | 0, (z + move.dz) | 0, move.facing ?? facing);
   }
 
   get newest() {
@@ -90,22 +55,43 @@ export class Track {
 
   /** @param {number} nowMs */
   at(nowMs) {
-    return this.#atTick(this.#timeline.tickAt(nowMs));
+    return this.#atTick(this.#timeline.draw(nowMs));
+  }
+
+  /** @param {number} tick @param {number} x @param {number} y @param {number} z @param {number} facing */
+  #add(tick, x, y, z, facing) {
+    if (this.#samples.length < this.#ringSize) this.#samples.push({ tick: 0, x: 0, y: 0, z: 0, facing: 0 });
+
+    const sample = this.#sample(this.#count);
+    sample.tick = tick;
+    sample.x = x;
+    sample.y = y;
+    sample.z = z;
+    sample.facing = facing;
+    this.#count++;
+  }
+
+  /** @param {number} index Counts from the first sample that was added. */
+  #sample(index) {
+    return this.#samples[index % this.#ringSize];
   }
 
   /** @param {number} tick @returns {Position} */
   #atTick(tick) {
-    const index = this.#samples.findLastIndex((sample) => sample.tick <= tick);
-    const from = this.#samples[Math.max(index, 0)];
-    const to = this.#samples[index + 1] ?? from;
+    const oldest = Math.max(this.#count - this.#ringSize, 0);
+    let next = this.#count;
+    while (next > oldest && this.#sample(next - 1).tick > tick) next--;
+
+    const from = this.#sample(Math.max(next - 1, oldest));
+    const to = this.#sample(Math.min(next, this.#count - 1));
     const fraction = from === to ? 0 : (tick - from.tick) / (to.tick - from.tick);
 
     const { precision } = this.#timeline;
     return {
-      x: lerp(from.pose.x, to.pose.x, fraction) * precision,
-      y: lerp(from.pose.y, to.pose.y, fraction) * precision,
-      z: lerp(from.pose.z, to.pose.z, fraction) * precision,
-      facing: (lerpFacing(from.pose.facing, to.pose.facing, fraction) / HALF_TURN) * Math.PI,
+      x: lerp(from.x, to.x, fraction) * precision,
+      y: lerp(from.y, to.y, fraction) * precision,
+      z: lerp(from.z, to.z, fraction) * precision,
+      facing: (lerpFacing(from.facing, to.facing, fraction) / HALF_TURN) * Math.PI,
     };
   }
 }

@@ -13,10 +13,13 @@ export function decodeServerMessage(bytes) {
 
 /** @param {{ guestToken?: string, idToken?: string, name: string, canResume: boolean, resume?: Resume }} login */
 export function encodeHello({ guestToken, idToken, name, canResume, resume }) {
+  let capabilities = Capability.SKIP_TICKS;
+  if (canResume) capabilities |= Capability.RESUME;
+
   /** @type {Partial<Hello>} */
   const hello = {
     version: ProtocolVersion.CURRENT,
-    capabilities: canResume ? Capability.RESUME : undefined,
+    capabilities,
     guestToken: guestToken || undefined,
     idToken: idToken || undefined,
     name,
@@ -25,7 +28,7 @@ export function encodeHello({ guestToken, idToken, name, canResume, resume }) {
   return encode('ClientMessage', { hello });
 }
 
-/** @param {Call} call */
+/** @param {Omit<Call, 'drawnTick'> & { drawnTick?: number }} call */
 export function encodeCall(call) {
   return encode('ClientMessage', { call });
 }

@@ -4,7 +4,7 @@ import { HeadBits, MoveFlag } from './protocol.js';
 import { readVarint, readZigzag } from './varint.js';
 
 /**
- * How one entity moved in one tick. `facing` is its new facing, or undefined if it did not turn.
+ * How one entity moved since the previous frame. `facing` is its new facing, or undefined if it did not turn.
  * @typedef {{ shortId: number, dx: number, dy: number, dz: number, facing?: number }} Move
  */
 

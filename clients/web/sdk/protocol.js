@@ -19,6 +19,11 @@ export const ProtocolVersion = {
 
 export const Capability = {
   RESUME: 1,
+  SKIP_TICKS: 2,
+};
+
+export const TickFraction = {
+  STEPS: 256,
 };
 
 export const Limit = {
@@ -127,6 +132,7 @@ export const HeadBits = {
  * @property {Uint8Array} args
  * @property {boolean} wantsReply
  * @property {number} turn
+ * @property {number} drawnTick
  */
 
 /**
@@ -176,6 +182,16 @@ export const HeadBits = {
  * @property {Uint8Array} entity
  * @property {number} firstEvent
  * @property {boolean} upgraded
+ * @property {InputAck} [inputAck]
+ */
+
+/**
+ * @typedef {object} InputAck
+ * @property {number} lastCall
+ * @property {number} spare
+ * @property {number} x
+ * @property {number} y
+ * @property {number} z
  */
 
 /**
@@ -185,6 +201,7 @@ export const HeadBits = {
  * @property {number} precision
  * @property {number} viewRadius
  * @property {Uint8Array} entity
+ * @property {boolean} rewinds
  */
 
 /**
@@ -336,6 +353,7 @@ export const LAYOUTS = {
     4: { name: 'args', type: 'bytes', rule: 'plain' },
     5: { name: 'wantsReply', type: 'bool', rule: 'plain' },
     6: { name: 'turn', type: 'uint', rule: 'plain' },
+    7: { name: 'drawnTick', type: 'uint', rule: 'plain' },
   },
   Logout: {},
   Ping: {
@@ -372,6 +390,14 @@ export const LAYOUTS = {
     12: { name: 'entity', type: 'bytes', rule: 'plain' },
     13: { name: 'firstEvent', type: 'uint', rule: 'plain' },
     14: { name: 'upgraded', type: 'bool', rule: 'plain' },
+    15: { name: 'inputAck', type: 'InputAck', rule: 'optional' },
+  },
+  InputAck: {
+    1: { name: 'lastCall', type: 'uint', rule: 'plain' },
+    2: { name: 'spare', type: 'uint', rule: 'plain' },
+    3: { name: 'x', type: 'float', rule: 'plain' },
+    4: { name: 'y', type: 'float', rule: 'plain' },
+    5: { name: 'z', type: 'float', rule: 'plain' },
   },
   Space: {
     1: { name: 'name', type: 'string', rule: 'plain' },
@@ -379,6 +405,7 @@ export const LAYOUTS = {
     3: { name: 'precision', type: 'float', rule: 'plain' },
     4: { name: 'viewRadius', type: 'float', rule: 'plain' },
     5: { name: 'entity', type: 'bytes', rule: 'plain' },
+    6: { name: 'rewinds', type: 'bool', rule: 'plain' },
   },
   Enter: {
     1: { name: 'shortId', type: 'uint', rule: 'plain' },

@@ -10,19 +10,25 @@
 import { toId } from './bytes.js';
 import { applyEdits } from './edits.js';
 import { Entity } from './entity.js';
-import { Timeline, Track } from './interpolation.js';
+import { Track } from './interpolation.js';
 import { decodeMoves } from './moves.js';
-import { Part } from './protocol.js';
+import { Part, TickFraction } from './protocol.js';
 import { SOURCE_SHORT_ID, Series, sourceOf } from './series.js';
 import { resolveRefs } from './shapes.js';
+import { Timeline } from './timeline.js';
 
 /** @import { Change } from './edits.js' */
 /** @import { PartState, Replica } from './entity.js' */
-/** @import { Enter, ExposedCall, Frame } from './protocol.js' */
+/** @import { Enter, ExposedCall, Frame, InputAck } from './protocol.js' */
 
 /**
- * `entity` is the id of the space's own entity, which tells spaces of one name apart.
- * @typedef {{ name: string, entity: string, tickHz: number, precision: number, viewRadius: number }} Space
+ * @typedef {object} Space
+ * @property {string} name
+ * @property {string} entity The id of the space's own entity, which tells spaces of one name apart.
+ * @property {number} tickHz
+ * @property {number} precision
+ * @property {number} viewRadius
+ * @property {boolean} rewinds Whether the server can judge a call by what this client had drawn.
  */
 /**
  * The name of one of the client's events, and then its arguments.
@@ -39,12 +45,16 @@ export class Replicas {
   space;
   /** @type {Entity | undefined} */
   player;
+  /** @type {Timeline | undefined} */
+  timeline;
+  /** @type {InputAck | undefined} From the last cell frame, if the player takes inputs. */
+  inputAck;
+  /** From the last `Welcome`, because a resume may reach a gate of another version. */
+  canSkipTicks = false;
   #accountId = '';
   #playerId = '';
   /** @type {Map<string, Entity>} Every entity that some series shows. */
   #known = new Map();
-  /** @type {Timeline | undefined} */
-  #timeline;
   #base = new Series();
   #avatar = new Series();
   #cell = new Series();
@@ -88,7 +98,8 @@ export class Replicas {
     this.#avatar = new Series();
     this.#cell = new Series();
     this.space = undefined;
-    this.#timeline = undefined;
+    this.timeline = undefined;
+    this.inputAck = undefined;
     this.player = undefined;
     this.#playerId = playerId;
     return [...events, ...this.#updatePlayer()];
@@ -132,6 +143,16 @@ export class Replicas {
 
     const accountCall = this.#base.exposedCall(name);
     return accountCall?.part === Part.BASE ? accountCall : undefined;
+  }
+
+  /**
+   * `Call.drawn_tick` for a call that is made now, or undefined if the call claims none.
+   * @param {number} part
+   */
+  drawnTickFor(part) {
+    if (part !== Part.CELL || !this.space?.rewinds || !this.timeline) return undefined;
+    // In a new space, playback begins before tick 0.
+    return Math.round(Math.max(this.timeline.drawnTick, this.timeline.first) * TickFraction.STEPS);
   }
 
   /** Whether the client controls another entity than the one that logged in. */
@@ -194,15 +215,23 @@ export class Replicas {
   }
 
   /** @param {Frame} frame @param {number} nowMs @param {WorldEvent[]} events */
-  #applySpace({ reset, space, tick }, nowMs, events) {
+  #applySpace({ reset, space, tick, inputAck }, nowMs, events) {
     if (reset || space) {
       this.space = space ? { ...space, entity: toId(space.entity) } : undefined;
-      this.#timeline = space ? new Timeline(space) : undefined;
+      this.timeline = space ? new Timeline(space) : undefined;
       events.push(['space', this.space]);
-    } else if (this.#timeline && tick !== this.#timeline.newest + 1 && Number.isSafeInteger(tick)) {
-      throw new RangeError(`tick ${tick} follows tick ${this.#timeline.newest}`);
+    } else if (this.timeline && !this.#canFollow(this.timeline.newest, tick)) {
+      throw new RangeError(`tick ${tick} follows tick ${this.timeline.newest}`);
     }
-    this.#timeline?.observe(tick, nowMs);
+    this.timeline?.observe(tick, nowMs);
+    this.inputAck = inputAck;
+  }
+
+  /** @param {number} newest @param {number} tick */
+  #canFollow(newest, tick) {
+    // A tick beyond 2^53 has been rounded, so it cannot be compared.
+    if (!Number.isSafeInteger(tick)) return true;
+    return this.canSkipTicks ? tick > newest : tick === newest + 1;
   }
 
   /** @param {Series} series @param {Enter} enter @param {WorldEvent[]} events */
@@ -214,7 +243,7 @@ export class Replicas {
     const id = toId(enter.entity);
     const known = this.#known.get(id);
     const entity = known ?? new Entity(id, kind.name);
-    const track = enter.pose && this.#timeline ? new Track(this.#timeline, enter.pose) : undefined;
+    const track = enter.pose && this.timeline ? new Track(this.timeline, enter.pose) : undefined;
     const state = { entity, kind, values: new Map(), track };
 
     series.byShortId.set(enter.shortId, state);

@@ -1,6 +1,6 @@
 import { distance, read } from './fields.js';
 
-/** @import { Replica } from '../sdk/index.js' */
+/** @import { Replica } from './sdk/index.js' */
 /** @import { Livery } from './colours.js' */
 /** @import { Stats } from './fields.js' */
 

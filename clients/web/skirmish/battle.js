@@ -4,9 +4,12 @@ import { NEUTRAL, livery } from './colours.js';
 import { Effects } from './effects.js';
 import { distance, read } from './fields.js';
 
-/** @import { Client, Replica } from '../sdk/index.js' */
-/** @import { Command, Point } from './fields.js' */
+/** @import { Client, Replica } from './sdk/index.js' */
+/** @import { Livery } from './colours.js' */
+/** @import { Command, Point, Seat } from './fields.js' */
 /** @import { Pilots } from './pilots.js' */
+
+/** @typedef {Seat & { side: number, livery: Livery, isOwn: boolean, hasVoted: boolean }} BattleSeat */
 
 const GOLDEN_ANGLE = 2.399963;
 
@@ -22,7 +25,6 @@ export class Battle {
   seconds = 0;
   /** @type {number | undefined} */
   winner;
-  surrendered = false;
   /** @type {'Move' | 'Advance' | undefined} The order that the next click gives. */
   aiming;
 
@@ -41,11 +43,13 @@ export class Battle {
     this.classes = [...(read(field, 'Battle', 'classes') ?? [])];
     this.seat = read(client.player, 'Commander', 'seat') ?? 0;
     this.side = read(client.player, 'Commander', 'side') ?? 0;
-    const sides = read(field, 'Battle', 'sides') ?? [];
-    this.seats = (read(field, 'Roster', 'seats') ?? []).map((seat, index) => {
-      const side = sides[index];
-      return { ...seat, side, livery: livery(side, index - sides.indexOf(side)) };
-    });
+    this.reconnectSeconds = read(field, 'Battle', 'reconnect_seconds') ?? 0;
+    this.seats = readSeats(field, this.seat);
+  }
+
+  /** Whether the player votes to surrender. */
+  get hasVoted() {
+    return this.seats[this.seat].hasVoted;
   }
 
   get army() {
@@ -88,6 +92,7 @@ export class Battle {
     this.supply = read(client.player, 'Commander', 'supply') ?? 0;
     this.seconds = read(field, 'Battle', 'seconds') ?? 0;
     this.winner = read(field, 'Battle', 'winner') ?? undefined;
+    this.seats = readSeats(field, this.seat);
 
     for (const entity of client.entities.values()) {
       if (actors.get(entity.id)?.entity !== entity && read(entity, 'Body', 'radius')) this.#addActor(entity);
@@ -178,6 +183,17 @@ export class Battle {
     if (!actor.stats || !this.isFoe(actor)) return true;
     return this.friends.some((friend) => distance(friend, actor) < friend.sight - 1.5);
   }
+}
+
+/** @param {Replica | undefined} field @param {number} ownSeat @returns {BattleSeat[]} */
+function readSeats(field, ownSeat) {
+  const sides = read(field, 'Battle', 'sides') ?? [];
+  const votes = read(field, 'Battle', 'votes') ?? [];
+  return (read(field, 'Roster', 'seats') ?? []).map((seat, index) => {
+    const side = sides[index];
+    const rank = sides.slice(0, index).filter((other) => other === side).length;
+    return { ...seat, side, livery: livery(side, rank), isOwn: index === ownSeat, hasVoted: votes.includes(index) };
+  });
 }
 
 /** @param {Client} client */

@@ -1,11 +1,16 @@
-import { Closed, Refusal } from '../sdk/index.js';
 import { toast } from './notices.js';
+import { Closed, Refusal } from './sdk/index.js';
 
-/** @import { Client } from '../sdk/index.js' */
+/** @import { Client } from './sdk/index.js' */
 
 /** @typedef {(name: string, args?: Record<string, unknown>) => Promise<boolean>} Ask */
 
-export const gateUrl = () => `${location.protocol === 'https:' ? 'wss' : 'ws'}://${location.host}/ws`;
+/** The gate's WebSocket. The URL is relative to the page, so that a proxy may serve the game under any path. */
+export function gateUrl() {
+  const url = new URL('ws', location.href);
+  url.protocol = location.protocol === 'https:' ? 'wss:' : 'ws:';
+  return url;
+}
 
 /** @param {unknown} error Shown with its reason if it is the game's or the gate's, and thrown again if it is a bug. */
 export function report(error) {

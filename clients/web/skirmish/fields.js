@@ -1,11 +1,12 @@
 // The types of the game's synced fields, which the SDK only knows as `unknown`.
 
-/** @import { Replica } from '../sdk/index.js' */
+/** @import { Replica } from './sdk/index.js' */
 
 /**
  * @typedef {{ x: number, z: number }} Point In metres from the north-west corner.
- * @typedef {{ player: string | null, nickname: string }} Seat A computer has no `player`.
- * @typedef {Seat & { ready: boolean }} Member
+ * @typedef {{ player: string | null, nickname: string }} Participant A computer has no `player`.
+ * @typedef {Participant & { ready: boolean, team: number | null }} Member
+ * @typedef {Participant & { has_left: boolean, dropped_at: number | null }} Seat `dropped_at` is in microseconds.
  * @typedef {{ name: string, host: string, players: number, capacity: number, playing: boolean }} Listing
  * @typedef {'Guard' | { Move: Point } | { Advance: Point } | { Attack: string }} Command
  */
@@ -32,7 +33,8 @@
  * @property {{ played: number, won: number, last: { room: string, won: boolean, winners: string[] } | null }} Record
  * @property {{ page: number, pages: number, rooms: Record<string, Listing> }} RoomList
  * @property {{ seats: Seat[] }} Roster
- * @property {{ rows: string[], classes: Stats[], sides: number[], seconds: number, winner: number | null }} Battle
+ * @property {{ rows: string[], classes: Stats[], sides: number[], seconds: number, winner: number | null,
+ *   votes: number[], reconnect_seconds: number }} Battle
  * @property {{ side: number | null, seat: number | null, unit: string | null, supply: number }} Commander
  * @property {{ side: number | null, radius: number, hp: number, hp_max: number, sight: number }} Body
  * @property {{ class: string, seat: number, victim: string | null, strikes: number, command: Command,

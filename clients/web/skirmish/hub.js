@@ -1,7 +1,7 @@
 import { button, element, make, onSubmit, refill, setText } from './dom.js';
 import { read } from './fields.js';
 
-/** @import { Client } from '../sdk/index.js' */
+/** @import { Client } from './sdk/index.js' */
 /** @import { Ask } from './calls.js' */
 /** @import { Listing } from './fields.js' */
 

@@ -2,7 +2,8 @@ import { SIDES } from './colours.js';
 import { button, element, make, refill, setText, show } from './dom.js';
 import { read } from './fields.js';
 import { portrait } from './figures.js';
-import { REPEAT_MS } from './presses.js';
+import { showPlayers } from './players.js';
+import { SurrenderButtons } from './surrender.js';
 
 /** @import { Actor } from './actor.js' */
 /** @import { Battle } from './battle.js' */
@@ -14,26 +15,19 @@ const DOING = { Guard: 'Guarding', Move: 'Moving', Advance: 'Advancing', Attack:
 /** All that is around the battlefield. */
 export class Hud {
   #ask;
-  /** @type {Battle | undefined} */
-  #battle;
-  /** Giving up takes a second press, after a pause. */
-  #armed = false;
-  /** The timer that ends the pause. */
-  #pause = 0;
+  #surrender;
 
   /** @param {Ask} ask */
   constructor(ask) {
     this.#ask = ask;
-    button('surrender').onclick = () => this.#pressSurrender();
-    button('surrender').onblur = () => this.#disarm();
+    this.#surrender = new SurrenderButtons(ask);
   }
 
   /** @param {Battle} battle @param {Controls} controls */
   update(battle, { debug }) {
-    if (battle !== this.#battle) this.#disarm();
-    this.#battle = battle;
     const { selected, seconds, winner, client, pilots } = battle;
-    for (const side of [0, 1]) showSide(battle, side);
+    showPlayers(battle);
+    for (const side of [0, 1]) showCore(battle, side);
     setText('clock', `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, '0')}`);
     setText('supply', String(battle.supply));
     setText('army', String(battle.army.length));
@@ -51,42 +45,11 @@ export class Hud {
     setText('hint', hint(battle, debug));
     const ping = client.roundTripMs === undefined ? '' : `${Math.round(client.roundTripMs)} ms`;
     setText('link', pilots.size > 0 ? `${ping} · ${pilots.size + 1} connections` : ping);
-    setText('surrender', surrenderLabel(battle, this.#armed));
-    button('surrender').classList.toggle('armed', this.#armed);
-    button('surrender').disabled = winner !== undefined;
+    this.#surrender.update(battle);
 
     show('outcome', winner !== undefined);
     setText('outcome-title', outcomeTitle(battle));
     element('outcome-title', HTMLElement).className = winner === battle.side ? 'won' : 'lost';
-  }
-
-  #pressSurrender() {
-    if (this.#armed && !button('surrender').ariaDisabled) {
-      this.#disarm();
-      this.#giveUp();
-    } else {
-      this.#arm();
-    }
-  }
-
-  #arm() {
-    this.#armed = true;
-    // `disabled` would take the focus away.
-    button('surrender').ariaDisabled = 'true';
-    clearTimeout(this.#pause);
-    this.#pause = setTimeout(() => (button('surrender').ariaDisabled = null), REPEAT_MS);
-  }
-
-  #disarm() {
-    this.#armed = false;
-    button('surrender').ariaDisabled = null;
-    clearTimeout(this.#pause);
-  }
-
-  async #giveUp() {
-    const battle = this.#battle;
-    if (!battle) return;
-    if (await this.#ask(battle.surrendered ? 'LeaveRoom' : 'Surrender')) battle.surrendered = true;
   }
 
   /**
@@ -111,14 +74,7 @@ export class Hud {
 }
 
 /** @param {Battle} battle @param {number} side */
-function showSide({ seats, seat, actors }, side) {
-  refill(`names-${side}`, [seats, seat], () =>
-    seats.map((each, index) => {
-      const name = make('span', {}, make('bdi', {}, each.nickname), index === seat && ' (you)');
-      name.style.color = each.livery.main;
-      return each.side === side && name;
-    }),
-  );
+function showCore({ actors }, side) {
   const core = [...actors.values()].find((actor) => actor.kind === 'Core' && actor.side === side);
   const { style } = element(`core-${side}`, HTMLElement);
   style.width = `${core ? (100 * core.hp) / core.hpMax : 0}%`;
@@ -154,12 +110,6 @@ function describe(battle, unit) {
   ];
 }
 
-/** @param {Battle} battle @param {boolean} isArmed */
-function surrenderLabel({ surrendered }, isArmed) {
-  if (isArmed) return 'Sure?';
-  return surrendered ? 'Leave' : 'Surrender';
-}
-
 /** @param {Battle} battle */
 function outcomeTitle({ winner, side }) {
   if (winner === undefined) return '';
@@ -167,9 +117,8 @@ function outcomeTitle({ winner, side }) {
 }
 
 /** @param {Battle} battle @param {boolean} debug */
-function hint({ winner, surrendered, aiming, army, selected, seats, seconds, friends, nowMs }, debug) {
+function hint({ winner, aiming, army, selected, seats, seconds, friends, nowMs }, debug) {
   if (winner !== undefined) return '';
-  if (surrendered) return 'You have given up. The match goes on until your ally does too.';
   if (aiming) return aiming === 'Move' ? 'Click where to go.' : 'Click a foe, or a place to fight your way to.';
   if (friends.some(({ kind, hurtAtMs }) => kind === 'Core' && nowMs - hurtAtMs < 2000)) {
     return 'Your core is under attack!';

@@ -1,4 +1,3 @@
-import { Closed } from '../sdk/index.js';
 import { paintBackdrop } from './backdrop.js';
 import { Controls } from './controls.js';
 import { button, element, onSubmit, setText, show } from './dom.js';
@@ -10,13 +9,14 @@ import { asSentence } from './notices.js';
 import { ignoreRepeatedPresses } from './presses.js';
 import { Renderer } from './renderer.js';
 import { showRoom } from './room.js';
+import { Closed } from './sdk/index.js';
 import { Session } from './session.js';
 
 /** @import { Ask } from './calls.js' */
 
 const SCREENS = ['login', 'waiting', 'hub', 'room', 'battle'];
 
-// Exported for the browser's console and the tests: `await import('/main.js')`.
+// Exported for the browser's console and the tests: `await import('./main.js')`.
 /** @type {Session | undefined} */
 export let session;
 let signingIn = false;

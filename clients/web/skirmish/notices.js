@@ -1,6 +1,6 @@
 import { button, element, setText, show } from './dom.js';
 
-/** @import { Client } from '../sdk/index.js' */
+/** @import { Client } from './sdk/index.js' */
 
 /** @param {string} text A reason from the server, which may be a fragment. */
 export function asSentence(text) {

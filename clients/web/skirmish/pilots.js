@@ -1,6 +1,6 @@
-import { Client } from '../sdk/index.js';
 import { gateUrl, report } from './calls.js';
 import { read } from './fields.js';
+import { Client } from './sdk/index.js';
 
 /** The connections that this page has given to units. Each is a guest with no name. */
 export class Pilots {

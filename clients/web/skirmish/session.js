@@ -1,10 +1,10 @@
-import { Client } from '../sdk/index.js';
 import { Battle } from './battle.js';
 import { ask, gateUrl } from './calls.js';
 import { read } from './fields.js';
 import { remember, tokenOf } from './guests.js';
 import { followStatus } from './notices.js';
 import { Pilots } from './pilots.js';
+import { Client } from './sdk/index.js';
 
 /** One login, from the hub through any number of matches. */
 export class Session {

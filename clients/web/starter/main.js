@@ -1,7 +1,7 @@
 // The gate serves the SDK beside this page.
-import { Client } from '../sdk/index.js';
+import { Client } from './sdk/index.js';
 
-/** @import { Replica } from '../sdk/index.js' */
+/** @import { Replica } from './sdk/index.js' */
 
 const PIXELS_PER_METRE = 22;
 const FIELD_SIDE = 100;
@@ -97,8 +97,11 @@ function colourOf(entity) {
 }
 
 async function logIn() {
+  // The URL is relative to the page, so that a proxy may serve the game under any path.
+  const url = new URL('ws', location.href);
+  url.protocol = location.protocol === 'https:' ? 'wss:' : 'ws:';
+
   // The guest token brings back the same player after a reload.
-  const url = `${location.origin.replace('http', 'ws')}/ws`;
   await client.connect(url, { guestToken: localStorage['mygame-token'] });
   localStorage['mygame-token'] = client.guestToken;
 

@@ -37,7 +37,7 @@ function showHero(socket, part, byte) {
 
 test('a login says hello first, and yields the player and the token', async (t) => {
   const { client, socket } = await logIn(t);
-  assert.deepEqual(socket.sent[0], { hello: { version: 1, capabilities: 1, guestToken: 'old', name: 'Ann' } });
+  assert.deepEqual(socket.sent[0], { hello: { version: 1, capabilities: 3, guestToken: 'old', name: 'Ann' } });
   assert.deepEqual([client.player.id, client.guestToken], [idHex(1), 'new']);
   assert.equal(client.account, client.player);
   await assert.rejects(client.connect('ws://gate.invalid/ws'), /connects once/);

@@ -48,13 +48,24 @@ test('base shards that go the same way are one change', () => {
 });
 
 test('tick time comes from differences, without a pod that is new or has restarted', () => {
-  const timings = new Timings();
+  const timings = new Timings((row) => row.system);
   const row = (pod, runs, seconds) => ({ pod, system: 'walk', runs, seconds });
   timings.take([row('a', 1000, 50), row('b', 1000, 50)], 0);
   timings.take([row('a', 1040, 50.5), row('b', 3, 1), row('c', 900, 70)], 2000);
   assert.deepEqual(
     rates(timings.intervals, () => true),
-    { cores: 0.25, runsPerSecond: 20, secondsPerRun: 0.0125 },
+    { cores: 0.25, runsPerSecond: 20, refusalsPerSecond: 0, secondsPerRun: 0.0125 },
+  );
+});
+
+test('a call that runs for the first time on a known pod counts from zero', () => {
+  const timings = new Timings((row) => row.call);
+  const walk = { pod: 'a', call: 'Walk', runs: 9, refusals: 3, seconds: 1 };
+  timings.take([walk], 0);
+  timings.take([walk, { pod: 'a', call: 'Buy', runs: 4, refusals: 1, seconds: 1 }], 2000);
+  assert.deepEqual(
+    rates(timings.intervals, () => true),
+    { cores: 0.5, runsPerSecond: 2, refusalsPerSecond: 0.5, secondsPerRun: 0.25 },
   );
 });
 

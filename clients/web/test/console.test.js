@@ -14,10 +14,13 @@ const PAGES = [
   'Pods',
   'Shards',
   'Tick time',
+  'Calls',
   'Players',
   'Bans',
   'Inspector',
   'Admin calls',
+  'Gift codes',
+  'Tables',
   'Statistics',
   'Audit log',
   'Tokens',
@@ -119,7 +122,7 @@ consoleTest('a player whose name is markup is found, told, kicked, banned and le
   await until('the question to take an answer', () => operator.button('Kick', operator.dialog).isEnabled());
   await page.keyboard.press('Enter');
   assert.deepEqual(await until('the kick', () => guest.close), { code: 'kicked', reason: 'Rude' });
-  await operator.sees('No connected player matches');
+  await operator.sees('offline', page.locator('tbody'));
 
   const back = await comeBack();
   await page.getByRole('searchbox').fill(guest.account);
@@ -158,7 +161,8 @@ consoleTest('the inspector shows an entity, and a call whose answer is lost runs
 
   const traces = new URL(await page.getByRole('link', { name: 'Traces' }).first().getAttribute('href'));
   assert.equal(traces.origin + traces.pathname, `${TRACES_URL}/search`);
-  assert.deepEqual(Object.fromEntries(traces.searchParams), { service: 'base', tags: `{"entity":"${hero}"}` });
+  const tags = JSON.stringify({ 'cellmesh.entity.id': hero });
+  assert.deepEqual(Object.fromEntries(traces.searchParams), { service: 'base', tags });
 
   await operator.press('GrantGold');
   await operator.answer('Call', { Arguments: '{"gold": "much"}' });

@@ -15,7 +15,7 @@ async function joinByProxy(t, profile, name) {
 async function endSession(proxy, player) {
   await logInElsewhere(player.page, server);
   proxy.cut();
-  await player.shows('#banner-code', 'replaced');
+  await player.shows('#banner-title', 'Logged in elsewhere');
 }
 
 /** A last letter comes after any that was doubled, so its arrival shows that there is none. */

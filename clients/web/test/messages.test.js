@@ -6,10 +6,10 @@ import { CELL, SCHEMA, SPACE, WATCHED, clientMessage, idBytes, serverBytes } fro
 
 test("the client's messages are those of client.proto", () => {
   const login = { guestToken: 'ab', idToken: 'a.b.c', name: 'Żółw' };
-  assert.deepEqual(clientMessage(encodeHello(login)), { hello: { version: 1, ...login } });
+  assert.deepEqual(clientMessage(encodeHello(login)), { hello: { version: 1, capabilities: 2, ...login } });
   const resume = { token: idBytes(9), attempt: 2, control: { turn: 3, entity: idBytes(5), stamp: 2 ** 53 - 1 } };
   assert.deepEqual(clientMessage(encodeHello({ ...login, canResume: true, resume })), {
-    hello: { version: 1, capabilities: 1, ...login, resume },
+    hello: { version: 1, capabilities: 3, ...login, resume },
   });
   const receipt = { acks: [1, 2].map((byte) => ({ part: WATCHED, entity: idBytes(byte), event: 19e14 + 1 })), turn: 3 };
   assert.deepEqual(clientMessage(encodePing(300, receipt, true)), { ping: { nonce: 300, welcomed: true, ...receipt } });
@@ -26,7 +26,7 @@ test('a frame of client.proto decodes whole', () => {
     tick: 2 ** 45 + 3,
     lastCall: 9,
     reset: true,
-    space: SPACE,
+    space: { ...SPACE, rewinds: true },
     leaves: [1, 300, 2 ** 32 - 1],
     enters: [
       {
@@ -47,6 +47,7 @@ test('a frame of client.proto decodes whole', () => {
     entity: idBytes(2),
     firstEvent: 2 ** 53 - 1,
     upgraded: true,
+    inputAck: { lastCall: 8, spare: 2, x: Math.fround(0.1), y: -2, z: 3.5 },
   };
   assert.deepEqual(decodeServerMessage(serverBytes({ frame })), { frame });
 });

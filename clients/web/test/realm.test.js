@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { checkNotice } from './support/browser.js';
 import { Player, distance } from './support/player.js';
+import { serveUnder } from './support/prefix.js';
 import { realmTest, server } from './support/realm.js';
 import { until } from './support/until.js';
 
@@ -18,6 +19,18 @@ realmTest('two tabs of one browser are two players, and see each other move', as
     await until(`${watcher.name} to see ${walker.name} arrive`, async () => distance(await seen(), end) < 0.01);
   }
   assert.notEqual((await ann.look()).hero.id, (await bob.look()).hero.id);
+});
+
+realmTest('the page plays behind a proxy, under a path prefix', async ({ t, profile }) => {
+  const missing = [];
+  profile.on('response', (response) => response.ok() || missing.push(response.url()));
+  const pia = await Player.join(profile, await serveUnder('/games/realm/', server, t), 'Pia');
+  const start = await pia.standStill();
+  assert.ok(distance(start, await pia.walkTo({ x: start.x + 4, z: start.z })) > 2);
+
+  await pia.reloadInto('bag');
+  await pia.shows('#bag-count', '4 / 60');
+  assert.deepEqual(missing, []);
 });
 
 realmTest('gold from a slain monster, and the place, outlast a reload and a restart', async ({ join }) => {
@@ -122,13 +135,13 @@ realmTest("a second tab takes the hero over, and the first one's banner takes it
   const { hero } = await first.look();
   const second = await Player.signIn(profile, server.url, 'Finn');
   assert.equal((await second.look()).hero.id, hero.id);
-  await first.shows('#banner-code', 'replaced');
+  await first.shows('#banner-title', 'Logged in elsewhere');
   assert.match(await page.textContent('#banner-reason'), /\w+ \w+/);
   await second.page.close();
 
   assert.equal(await server.stop(), 0);
   await page.click('#reconnect');
-  await first.shows('#banner-code', 'unreachable');
+  await first.shows('#banner-title', 'No connection');
   await server.start();
   await page.click('#reconnect');
   await page.waitForSelector('#banner', { state: 'hidden' });

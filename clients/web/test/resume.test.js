@@ -9,7 +9,7 @@ const said = (...texts) => texts.map((text) => ({ call: { name: 'Said', args: en
 test('a resume gives back its own token and the last control, and its attempts count over the session', async (t) => {
   const rig = await Rig.logIn(t);
   const resume = { token: idBytes(9), attempt: 1 };
-  assert.deepEqual(rig.reopen(), { version: 1, capabilities: 1, name: 'Ann', resume });
+  assert.deepEqual(rig.reopen(), { version: 1, capabilities: 3, name: 'Ann', resume });
   assert.deepEqual([rig.reopen().resume.attempt, rig.client.connected], [2, false]);
   const control = { turn: 1, entity: idBytes(5), stamp: FIRST };
   rig.deliver(WELCOME, { control }, afresh(AVATAR, 5));
@@ -169,7 +169,7 @@ test('with a window of 0 it neither asks to resume nor tries', async (t) => {
   const rig = await Rig.logIn(t, { resumeForMs: 0 });
   rig.socket.onclose();
   rig.assertNoAttempt();
-  assert.deepEqual([rig.socket.sent[0].hello.capabilities, rig.told], [undefined, ['close connection_lost']]);
+  assert.deepEqual([rig.socket.sent[0].hello.capabilities, rig.told], [2, ['close connection_lost']]);
 });
 
 test('close() while away ends the attempts', async (t) => {

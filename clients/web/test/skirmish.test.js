@@ -3,6 +3,7 @@ import { after, before, test } from 'node:test';
 import { checkNotice, launchBrowser, logInElsewhere, openProfile } from './support/browser.js';
 import { Commander } from './support/commander.js';
 import { GESTURE_OPTIONS, HASTY, SINGLE, perform, twoQuickClicks } from './support/gestures.js';
+import { serveUnder } from './support/prefix.js';
 import { FaultyProxy } from './support/proxy.js';
 import { Server } from './support/server.js';
 import { until } from './support/until.js';
@@ -34,6 +35,19 @@ function skirmishTest(title, body, profileOptions) {
       await profile.close();
     }
   });
+}
+
+/** Brings a host and a ready guest into a new room of four seats. */
+async function meetInRoom(join, hostName, guestName, guestUrl) {
+  const room = `${hostName}'s room`;
+  const host = await join(hostName);
+  await host.page.selectOption('#new-capacity', '4');
+  await host.submit('#new-name', room);
+
+  const guest = await join(guestName, guestUrl);
+  await guest.enterRoom(room);
+  await host.shows('#seats span', 'Host', 'Ready');
+  return [host, guest];
 }
 
 skirmishTest('two players go from a room through a match to the hub, and their markup stays text', async ({ join }) => {
@@ -76,9 +90,9 @@ skirmishTest('two players go from a room through a match to the hub, and their m
 });
 
 skirmishTest(
-  'against the computer: the debug view, a blocker, and a unit with its own connection',
-  async ({ join }) => {
-    const cleo = await join('Cleo');
+  'under a path prefix, against the computer: the debug view, a blocker, and a unit with its own connection',
+  async ({ t, join }) => {
+    const cleo = await join('Cleo', await serveUnder('/games/skirmish/', server, t));
     await cleo.click('#play-computer');
     const [knight] = (await cleo.recruit('3')).army;
     await cleo.shows('.names bdi', 'Cleo', 'Computer 1');
@@ -139,6 +153,115 @@ skirmishTest('a match outlasts a broken connection and a reload', async ({ t, jo
   await dan.sees('both to obey', ({ army }) => army.every((unit) => isNear(unit, goal)));
 });
 
+skirmishTest('players choose their sides, and the host those of the computers', async ({ join }) => {
+  const [jon, kim] = await meetInRoom(join, 'Jon', 'Kim');
+  await kim.shows('#side-1 b', 'Kim');
+  await kim.click('#change-side');
+  await jon.shows('#side-0 b', 'Jon', 'Kim');
+  await jon.click('#start');
+  await jon.shows('#toast', 'Each team needs a player.');
+
+  await jon.click('#add-computer');
+  await jon.shows('#side-1 b', 'Computer 1');
+  await jon.click('#add-computer');
+  await jon.shows('#side-1 b', 'Computer 1', 'Computer 2');
+  await jon.click('#move-computer-1');
+  await kim.shows('#side-0 b', 'Jon', 'Kim', 'Computer 2');
+  await kim.shows('#seats button', 'Join red');
+  await kim.click('#change-side');
+  await jon.shows('#side-1 b', 'Kim', 'Computer 1');
+  await jon.shows('#seats button', 'Join red', 'Move to red', 'Move to blue');
+
+  await jon.click('#start');
+  await kim.shows('#names-0 bdi', 'Jon', 'Computer 2');
+  await kim.shows('#names-1 bdi', 'Kim', 'Computer 1');
+});
+
+skirmishTest('a party starts a match between the sides that it has chosen', async ({ join }) => {
+  const sam = await join('Sam');
+  const tia = await join('Tia');
+  await sam.click('#form-party');
+  await sam.shows('#room-kind', 'Party code');
+  await tia.submit('#party-code', await sam.page.textContent('#room-name'));
+  await sam.shows('#side-1 b', 'Tia');
+  await sam.click('#change-side');
+  await tia.click('#change-side');
+  await tia.click('#ready');
+  await sam.shows('#side-0 span', 'Ready');
+  await sam.click('#start');
+  await sam.shows('#names-0 bdi', 'Tia');
+  await sam.shows('#names-1 bdi', 'Sam');
+});
+
+skirmishTest('a dropped player is marked for the others, with a countdown that a return ends', async ({ t, join }) => {
+  const proxy = await FaultyProxy.before(server, t);
+  const [lea, max] = await meetInRoom(join, 'Lea', 'Max', proxy.url);
+  await lea.click('#start');
+  await max.shows('.names bdi', 'Lea', 'Max');
+  const secondsLeft = async () => {
+    const [line] = await lea.texts('#countdowns p');
+    return Number(line?.match(/^Max has lost the connection, and forfeits in (\d+)\ss\.$/)?.[1]);
+  };
+
+  proxy.sever();
+  await lea.shows('#names-1 .mark', 'dropped');
+  const first = await until('the countdown', secondsLeft);
+  assert.ok(first > 30 && first <= 60, `${first} s are left of 60`);
+  await until('the countdown to run', async () => (await secondsLeft()) < first);
+
+  proxy.mend();
+  await lea.shows('#countdowns p');
+  await lea.shows('.mark');
+});
+
+skirmishTest('all see a vote to surrender, which outlasts a reload and can be withdrawn', async ({ join }) => {
+  const [ned, ola] = await meetInRoom(join, 'Ned', 'Ola');
+  await ola.click('#change-side');
+  await ned.shows('#side-0 b', 'Ned', 'Ola');
+  const pia = await join('Pia');
+  await pia.enterRoom("Ned's room");
+  await ned.shows('#side-1 span', 'Ready');
+  await ned.click('#start');
+
+  await ned.surrender();
+  await ola.shows('#votes p', 'Vote to surrender on blue: Ned. Waiting for you.');
+  await pia.shows('#votes p', 'Vote to surrender on blue: Ned. Waiting for Ola.');
+  await pia.shows('#names-0 .mark', 'surrenders');
+
+  await ned.page.reload();
+  await ned.shows('#votes p', 'Vote to surrender on blue: you. Waiting for Ola.');
+  await ned.shows('#surrender', 'Withdraw vote');
+  await ned.click('#surrender');
+  await pia.shows('#votes p');
+  await ned.shows('#battle footer button', 'Surrender');
+
+  await ola.surrender();
+  await ned.shows('#votes p', 'Vote to surrender on blue: Ola. Waiting for you.');
+  await ola.confirm('#leave-match');
+  await ola.shows('#own-name', 'Ola');
+  await pia.shows('#names-0 .mark', 'left');
+  await pia.shows('#votes p');
+
+  await ned.surrender();
+  await pia.shows('#last-result', "Victory in Ned's room. Pia won.");
+});
+
+skirmishTest('a dropped ally does not block a surrender', async ({ join }) => {
+  const [quin, rae] = await meetInRoom(join, 'Quin', 'Rae');
+  await rae.click('#change-side');
+  await quin.shows('#side-0 b', 'Quin', 'Rae');
+  await quin.click('#add-computer');
+  await quin.click('#start');
+  await rae.shows('#names-0 bdi', 'Quin', 'Rae');
+
+  await rae.page.close();
+  await quin.shows('.mark', 'dropped');
+  await quin.surrender();
+  // Well before the ally forfeits, which would also end the wait.
+  await until('the defeat', async () => (await quin.texts('#record')).includes('1 played, 0 won'), 40_000);
+});
+
+// The tests above find their rooms on the list's first page, which this one fills.
 skirmishTest('the list is paged, the host passes on, and a party is one side of a quick match', async ({ join }) => {
   const eve = await join('Eve');
   const fay = await join('Fay');
@@ -174,7 +297,7 @@ skirmishTest('the list is paged, the host passes on, and a party is one side of 
   assert.deepEqual(view.army, []);
 
   await eve.surrender();
-  await eve.shows('#surrender', 'Leave');
+  await eve.shows('#surrender', 'Withdraw vote');
   await fay.surrender();
   await eve.shows('#outcome-title', 'Defeat');
 });

@@ -7,7 +7,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use cellmesh_proto::machine::{Activity, Library, Machine};
+use cellmesh_proto::machine::{Activity, Bot, Library, Machine};
 use log::{LevelFilter, Metadata, Record};
 
 use crate::{Exports, Handle, Linking, Log, Sink, Slice, VERSION};
@@ -16,6 +16,9 @@ use crate::{Exports, Handle, Linking, Log, Sink, Slice, VERSION};
 pub trait Guest {
     /// Makes the game ready to run. `build` is the host's name for this build.
     fn link(build: &str) -> Linking;
+
+    /// Takes a log line that a shard will report itself, and says whether it has.
+    fn divert(record: &Record<'_>) -> bool;
 }
 
 impl Exports {
@@ -37,11 +40,21 @@ impl Exports {
             running,
             drop_activity: release::<Arc<dyn Activity>>,
             check_gift,
+            delta,
+            catch_up,
+            check_invariants,
+            new_bot,
+            act,
+            drop_bot: release::<Box<dyn Bot>>,
+            table_rows,
         }
     }
 }
 
-struct Forwarder(Log);
+struct Forwarder {
+    divert: fn(&Record<'_>) -> bool,
+    to_host: Log,
+}
 
 impl log::Log for Forwarder {
     fn enabled(&self, _: &Metadata<'_>) -> bool {
@@ -49,7 +62,10 @@ impl log::Log for Forwarder {
     }
 
     fn log(&self, record: &Record<'_>) {
-        (self.0)(
+        if (self.divert)(record) {
+            return;
+        }
+        (self.to_host)(
             record.level() as u32,
             Slice::of(record.args().to_string().as_bytes()),
         );
@@ -78,8 +94,18 @@ fn give_handle<T>(sink: Sink<'_>, make: impl FnOnce() -> Result<T, String>) -> H
     })
 }
 
+fn give_verdict(sink: Sink<'_>, work: impl FnOnce() -> Result<(), String>) -> bool {
+    catching(work)
+        .map_err(|reason| sink.put(reason.as_bytes()))
+        .is_ok()
+}
+
 fn give_bytes(sink: Sink<'_>, make: impl FnOnce() -> Bytes) -> bool {
-    let made = catching(|| Ok(make()));
+    give_result(sink, || Ok(make()))
+}
+
+fn give_result(sink: Sink<'_>, make: impl FnOnce() -> Result<Bytes, String>) -> bool {
+    let made = catching(make);
     sink.put(
         made.as_ref()
             .map_or_else(|reason| reason.as_bytes(), |bytes| &bytes[..]),
@@ -92,7 +118,11 @@ fn copy(slice: Slice<'_>) -> Bytes {
 }
 
 extern "C" fn start<G: Guest>(build: Slice<'_>, log: Log, level: u32, sink: Sink<'_>) -> Handle {
-    if log::set_logger(Box::leak(Box::new(Forwarder(log)))).is_ok() {
+    let forwarder = Forwarder {
+        divert: G::divert,
+        to_host: log,
+    };
+    if log::set_logger(Box::leak(Box::new(forwarder))).is_ok() {
         log::set_max_level(
             LevelFilter::iter()
                 .nth(level as usize)
@@ -127,11 +157,14 @@ methods! {
     fn manifest(library: as_ref Arc<dyn Library>, sink: Sink<'_>) -> bool {
         give_bytes(sink, || library.manifest())
     }
+    fn table_rows(library: as_ref Arc<dyn Library>, sink: Sink<'_>) -> bool {
+        give_bytes(sink, || library.table_rows())
+    }
     fn with_tables(library: as_ref Arc<dyn Library>, rows: Slice<'_>, sink: Sink<'_>) -> Handle {
         give_handle(sink, || library.with_tables(copy(rows)))
     }
     fn check_gift(library: as_ref Arc<dyn Library>, reward: Slice<'_>, sink: Sink<'_>) -> bool {
-        catching(|| library.check_gift(copy(reward))).map_err(|reason| sink.put(reason.as_bytes())).is_ok()
+        give_verdict(sink, || library.check_gift(copy(reward)))
     }
     fn open(library: as_ref Arc<dyn Library>, seed: Slice<'_>, records: Slice<'_>, sink: Sink<'_>) -> Handle {
         give_handle(sink, || library.open(copy(seed), copy(records)))
@@ -145,11 +178,26 @@ methods! {
     fn snapshot(machine: as_ref Box<dyn Machine>, sink: Sink<'_>) -> bool {
         give_bytes(sink, || machine.snapshot())
     }
+    fn delta(machine: as_ref Box<dyn Machine>, since_version: u64, sink: Sink<'_>) -> bool {
+        give_bytes(sink, || machine.delta(since_version))
+    }
+    fn catch_up(machine: as_mut Box<dyn Machine>, now: u64, delta: Slice<'_>, sink: Sink<'_>) -> bool {
+        give_verdict(sink, || machine.catch_up(now, copy(delta)))
+    }
     fn inspect(machine: as_ref Box<dyn Machine>, inspection: Slice<'_>, sink: Sink<'_>) -> bool {
         give_bytes(sink, || machine.inspect(copy(inspection)))
     }
     fn activity(machine: as_ref Box<dyn Machine>, sink: Sink<'_>) -> Handle {
         give_handle(sink, || Ok(machine.activity()))
+    }
+    fn check_invariants(library: as_ref Arc<dyn Library>, records: Slice<'_>, sink: Sink<'_>) -> bool {
+        give_verdict(sink, || library.check_invariants(copy(records)))
+    }
+    fn new_bot(library: as_ref Arc<dyn Library>, seed: u64, sink: Sink<'_>) -> Handle {
+        give_handle(sink, || library.new_bot(seed))
+    }
+    fn act(bot: as_mut Box<dyn Bot>, turn: Slice<'_>, sink: Sink<'_>) -> bool {
+        give_result(sink, || bot.act(copy(turn)))
     }
     fn running(activity: as_ref Arc<dyn Activity>, sink: Sink<'_>) -> bool {
         give_bytes(sink, || activity.running().unwrap_or_default().into())

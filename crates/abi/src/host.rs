@@ -3,7 +3,7 @@
 use std::{ffi::c_void, fs, marker::PhantomData, path::Path, sync::Arc};
 
 use bytes::Bytes;
-use cellmesh_proto::machine::{Activity, Library, Machine};
+use cellmesh_proto::machine::{Activity, Bot, Library, Machine};
 use log::Level;
 use object::{Object, ObjectSegment};
 use sha2::{Digest, Sha256};
@@ -129,7 +129,7 @@ struct Owned {
     release: unsafe extern "C" fn(Handle),
 }
 
-// SAFETY: libraries, machines and activities are all `Send`.
+// SAFETY: libraries, machines, activities and bots are all `Send`.
 unsafe impl Send for Owned {}
 
 impl Owned {
@@ -162,11 +162,23 @@ impl Drop for Owned {
 struct Loaded(Owned);
 struct LoadedMachine(Owned);
 struct LoadedActivity(Owned);
+struct LoadedBot(Owned);
 
 // SAFETY: a `Library` is `Sync`.
 unsafe impl Sync for Loaded {}
 // SAFETY: an `Activity` is `Sync`.
 unsafe impl Sync for LoadedActivity {}
+
+fn verdict_of(call: impl FnOnce(Sink<'_>) -> bool) -> Result<(), String> {
+    result_of(call).map(drop)
+}
+
+fn result_of(call: impl FnOnce(Sink<'_>) -> bool) -> Result<Bytes, String> {
+    match with_sink(call) {
+        (true, bytes) => Ok(bytes.into()),
+        (false, reason) => Err(String::from_utf8_lossy(&reason).into_owned()),
+    }
+}
 
 /// Makes a closure that takes a sink, and calls an export on the wrapper's handle.
 macro_rules! call {
@@ -182,6 +194,10 @@ impl Library for Loaded {
         bytes_of(call!(self.manifest()))
     }
 
+    fn table_rows(&self) -> Bytes {
+        bytes_of(call!(self.table_rows()))
+    }
+
     fn with_tables(&self, rows: Bytes) -> Linking {
         let exports = self.0.exports;
         Ok(Arc::new(Self(Owned::new(
@@ -192,10 +208,7 @@ impl Library for Loaded {
     }
 
     fn check_gift(&self, reward: Bytes) -> Result<(), String> {
-        match with_sink(call!(self.check_gift(Slice::of(&reward)))) {
-            (true, _) => Ok(()),
-            (false, reason) => Err(String::from_utf8_lossy(&reason).into_owned()),
-        }
+        verdict_of(call!(self.check_gift(Slice::of(&reward))))
     }
 
     fn open(&self, seed: Bytes, records: Bytes) -> Result<Box<dyn Machine>, String> {
@@ -207,6 +220,22 @@ impl Library for Loaded {
             exports.drop_machine,
             call!(self.open(seed, records)),
         )?)))
+    }
+
+    fn new_bot(&self, seed: u64) -> Result<Box<dyn Bot>, String> {
+        let exports = self.0.exports;
+        let bot = Owned::new(exports, exports.drop_bot, call!(self.new_bot(seed)))?;
+        Ok(Box::new(LoadedBot(bot)))
+    }
+
+    fn check_invariants(&self, records: Bytes) -> Result<(), String> {
+        verdict_of(call!(self.check_invariants(Slice::of(&records))))
+    }
+}
+
+impl Bot for LoadedBot {
+    fn act(&mut self, turn: Bytes) -> Result<Bytes, String> {
+        result_of(call!(self.act(Slice::of(&turn))))
     }
 }
 
@@ -221,6 +250,14 @@ impl Machine for LoadedMachine {
 
     fn snapshot(&self) -> Bytes {
         bytes_of(call!(self.snapshot()))
+    }
+
+    fn delta(&self, since_version: u64) -> Bytes {
+        bytes_of(call!(self.delta(since_version)))
+    }
+
+    fn catch_up(&mut self, now: u64, delta: Bytes) -> Result<(), String> {
+        verdict_of(call!(self.catch_up(now, Slice::of(&delta))))
     }
 
     fn inspect(&self, inspection: Bytes) -> Bytes {

@@ -18,9 +18,9 @@ pub use host::load;
 /// A game that is ready to run, or why it is not.
 pub type Linking = Result<Arc<dyn Library>, String>;
 
-/// A later version only adds to the end of [`Exports`], so that a host can go on loading older
-/// libraries.
-const VERSION: u32 = 2;
+/// A host loads only libraries of its own version. Raise this when [`Exports`] changes, or the
+/// meaning of a message that passes through it.
+const VERSION: u32 = 4;
 
 /// What a library exports as `CELLMESH_GAME`: the methods of [`cellmesh_proto::machine`].
 ///
@@ -49,9 +49,17 @@ pub struct Exports {
     drop_activity: unsafe extern "C" fn(Handle),
 
     check_gift: unsafe extern "C" fn(Handle, Slice<'_>, Sink<'_>) -> bool,
+    delta: unsafe extern "C" fn(Handle, u64, Sink<'_>) -> bool,
+    catch_up: unsafe extern "C" fn(Handle, u64, Slice<'_>, Sink<'_>) -> bool,
+
+    check_invariants: unsafe extern "C" fn(Handle, Slice<'_>, Sink<'_>) -> bool,
+    new_bot: unsafe extern "C" fn(Handle, u64, Sink<'_>) -> Handle,
+    act: unsafe extern "C" fn(Handle, Slice<'_>, Sink<'_>) -> bool,
+    drop_bot: unsafe extern "C" fn(Handle),
+    table_rows: unsafe extern "C" fn(Handle, Sink<'_>) -> bool,
 }
 
-/// A library, machine or activity that lives in the game's memory.
+/// A library, machine, activity or bot that lives in the game's memory.
 type Handle = *mut c_void;
 
 /// Takes a level, from 1 for an error to 5, and a message.

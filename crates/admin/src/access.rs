@@ -71,7 +71,9 @@ impl Operator {
         if wanted.sha256 == root.0 {
             return Ok(Self {
                 name: ROOT.to_owned(),
-                scopes: ["read", "operate", "tokens"].map(str::to_owned).into(),
+                scopes: ["read", "operate", "observe", "tokens"]
+                    .map(str::to_owned)
+                    .into(),
             });
         }
 
@@ -90,7 +92,9 @@ impl Operator {
         let Token {
             name, mut scopes, ..
         } = found.ok_or_else(|| refuse("that token is wrong, or has been revoked"))?;
-        if scopes.iter().any(|scope| scope == "operate")
+        if scopes
+            .iter()
+            .any(|scope| scope == "operate" || scope == "observe")
             && scopes.iter().all(|scope| scope != "read")
         {
             scopes.insert(0, "read".to_owned());
@@ -179,11 +183,11 @@ pub(crate) async fn create(
     check_name("a token's name", &request.name)?;
     let is_known = |scope: &String| match scope.strip_prefix("call:") {
         Some(call) => check_name("", call).is_ok(),
-        None => scope == "read" || scope == "operate",
+        None => ["read", "operate", "observe"].contains(&&**scope),
     };
     if request.scopes.is_empty() || !request.scopes.iter().all(is_known) {
         return Err(Failure::bad_input(
-            "a token needs scopes, each `read`, `operate` or `call:NAME`",
+            "a token needs scopes, each `read`, `operate`, `observe` or `call:NAME`",
         ));
     }
 

@@ -75,7 +75,7 @@ impl Admin {
                 .node
                 .tracer()
                 .always(format_args!("ctl {action}"))
-                .with("operator", || operator.name.clone());
+                .with("user.name", || operator.name.clone());
             let at = admin.node.now();
             let nonce = random_id();
             let trace = span.trace().id();
@@ -105,8 +105,8 @@ impl Admin {
                 Ok(done) => done.outcome.clone(),
                 Err(failure) => failure.1.clone(),
             };
-            if result.is_err() {
-                span.fail(&outcome);
+            if let Err(Failure(status, _)) = &result {
+                span.fail(status.as_str());
             }
 
             tracing::info!(
@@ -151,19 +151,20 @@ pub(crate) async fn list(admin: State, _: Reader, Parameters(page): Parameters<P
         before: page.before.unwrap_or(u64::MAX).min(i64::MAX as u64),
         limit: page_size(page.limit)?,
     };
-    let row = |entry: AuditEntry| {
-        json!({
-            "number": entry.at,
-            "at": timestamp(entry.at),
-            "operator": entry.operator,
-            "action": entry.action,
-            "request": serde_json::from_str::<Value>(&entry.request).ok(),
-            "outcome": entry.outcome,
-            "trace": entry.trace,
-        })
-    };
     let page = admin
         .admin_store(|mut admin_store| async move { admin_store.read_audit(page).await })
         .await?;
     Ok(Json(page.entries.into_iter().map(row).collect()))
+}
+
+pub(crate) fn row(entry: AuditEntry) -> Value {
+    json!({
+        "number": entry.at,
+        "at": timestamp(entry.at),
+        "operator": entry.operator,
+        "action": entry.action,
+        "request": serde_json::from_str::<Value>(&entry.request).ok(),
+        "outcome": entry.outcome,
+        "trace": entry.trace,
+    })
 }

@@ -22,7 +22,6 @@ use crate::{
     Admin, Answer, State,
     access::{Operator, Reader},
     audit::Done,
-    entities::read_id,
     failure::Failure,
     request::Body,
 };
@@ -69,6 +68,7 @@ pub(crate) async fn world(admin: State, Reader(operator): Reader) -> Answer {
         "scopes": operator.scopes,
         "traces_url": admin.config.traces_url,
         "calls": Value::from_iter(calls),
+        "gift": find(Sort::Gift, "", "reward").and_then(example),
     })))
 }
 
@@ -158,7 +158,7 @@ impl Admin {
         AdminCall { entity, name, args }: AdminCall,
     ) -> Result<(Address, Call), Failure> {
         let manifest = self.manifest().await?;
-        let id = read_id(&entity);
+        let id = Id::from_operator(&entity);
         let mut takers = Vec::from_iter(admin_calls(&manifest).filter(|call| call.name == name));
         if takers.len() > 1 || !id.has_base() {
             let (base, cell) = tokio::try_join!(

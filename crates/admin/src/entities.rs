@@ -60,27 +60,18 @@ pub(crate) async fn map(admin: State, _: Reader, Parameters(wanted): Parameters<
     Ok(Json(json!({ "cells": Value::from_iter(cells) })))
 }
 
-/// Parses an entity's name: 32 hex digits, a service's kind, or `KIND:NAME`.
-pub(crate) fn read_id(text: &str) -> Id {
-    text.parse().unwrap_or_else(|_| {
-        text.split_once(':').map_or_else(
-            || Id::of_service(text),
-            |(kind, name)| Id::named(kind, name),
-        )
-    })
+pub(crate) fn unknown(entity: &str) -> Failure {
+    Failure::not_found(format!(
+        "there is no entity `{entity:.80}`; give 32 hex digits, a service's kind, or KIND:NAME"
+    ))
 }
 
 pub(crate) async fn show(admin: State, _: Reader, Path(entity): Path<String>) -> Answer {
-    let unknown = || {
-        Failure::not_found(format!(
-            "there is no entity `{entity:.80}`; give 32 hex digits, a service's kind, or KIND:NAME"
-        ))
-    };
     admin
-        .describe(read_id(&entity))
+        .describe(Id::from_operator(&entity))
         .await?
         .map(Json)
-        .ok_or_else(unknown)
+        .ok_or_else(|| unknown(&entity))
 }
 
 pub(crate) struct Found {
@@ -101,7 +92,7 @@ fn describe(
 ) -> Value {
     let timers = state.timers.iter().map(|timer| {
         let call = timer.call.as_ref().map(|call| &call.name);
-let period = timer.period as f64 / 1e6;
+        let period = timer.period as f64 / 1e6;
         json!({ "call": call, "due": timestamp(timer.due), "period": (period > 0.0).then_some(period) })
     });
     let position = state.place.and_then(|place| place.position);

@@ -7,7 +7,7 @@ use cellmesh_mesh::{View, telemetry::Trace};
 use cellmesh_proto::{
     ShardId,
     mesh::{
-        Holding, ListTimesRequest, Member, MoveRequest, Service, game_client::GameClient,
+        Holding, ListTimesRequest, Member, MoveRequest, Service, Times, game_client::GameClient,
         host_client::HostClient,
     },
     operations::{
@@ -136,16 +136,8 @@ pub(crate) async fn shards(admin: State) -> Json<Value> {
 }
 
 pub(crate) async fn systems(admin: State, _: Reader) -> Answer {
-    let list = |channel| async {
-        GameClient::new(channel)
-            .list_times(ListTimesRequest {})
-            .await
-    };
     let mut rows = Vec::new();
-    for (pod, times) in admin
-        .ask_each(&[Service::Base, Service::GameCell], list)
-        .await
-    {
+    for (pod, times) in times(&admin).await {
         for (system, total) in times.unwrap_or_default().systems {
             let system = Some(system).filter(|name| !name.is_empty());
             let seconds = total.nanos as f64 / 1e9;
@@ -153,6 +145,33 @@ pub(crate) async fn systems(admin: State, _: Reader) -> Answer {
         }
     }
     Ok(Json(rows.into()))
+}
+
+pub(crate) async fn calls(admin: State, _: Reader) -> Answer {
+    let mut rows = Vec::new();
+    for (pod, times) in times(&admin).await {
+        for (call, total) in times.unwrap_or_default().calls {
+            rows.push(json!({
+                "pod": pod.name,
+                "call": call,
+                "runs": total.runs,
+                "refusals": total.refusals,
+                "seconds": total.nanos as f64 / 1e9,
+            }));
+        }
+    }
+    Ok(Json(rows.into()))
+}
+
+async fn times(admin: &Admin) -> Vec<(Member, Result<Times, tonic::Status>)> {
+    let list = |channel| async {
+        GameClient::new(channel)
+            .list_times(ListTimesRequest {})
+            .await
+    };
+    admin
+        .ask_each(&[Service::Base, Service::GameCell], list)
+        .await
 }
 
 #[derive(Deserialize, Serialize)]

@@ -6,10 +6,13 @@ mod accounts;
 mod audit;
 mod calls;
 mod console;
+mod directory;
 mod entities;
 mod failure;
 mod fleet;
+mod gather;
 mod gifts;
+mod observe;
 mod players;
 mod port;
 mod probes;
@@ -38,9 +41,14 @@ use cellmesh_proto::{
 };
 use futures_util::future::join_all;
 use serde_json::Value;
-use tokio::{net::TcpListener, sync::OnceCell, time};
+use tokio::{
+    net::TcpListener,
+    sync::{Mutex, OnceCell},
+    time,
+};
 use tonic::{Response, Status};
 
+pub use crate::observe::{spaces_named, start_recording};
 use crate::{access::RootToken, failure::Failure};
 
 /// The deadline for each request to another pod.
@@ -76,9 +84,11 @@ struct Admin {
     storage: Pool,
     transport: Transport,
     base_shards: OnceCell<u32>,
+    table_pushes: Arc<Mutex<()>>,
 }
 
 type State = axum::extract::State<Arc<Admin>>;
+type Store = AdminStoreClient<Channel>;
 type Answer = Result<Json<Value>, Failure>;
 
 /// Serves until the process ends.
@@ -95,6 +105,7 @@ pub fn serve(mut config: Config, listener: TcpListener) -> Result<()> {
         storage,
         transport,
         base_shards: OnceCell::new(),
+        table_pushes: Arc::default(),
     });
 
     let routes = Router::new()
@@ -107,11 +118,16 @@ pub fn serve(mut config: Config, listener: TcpListener) -> Result<()> {
         .route("/v1/pods", get(fleet::pods))
         .route("/v1/shards", get(fleet::shards))
         .route("/v1/systems", get(fleet::systems))
+        .route("/v1/calls", get(fleet::calls))
         .route("/v1/move", post(fleet::r#move))
         .route("/v1/drain", post(fleet::drain))
         .route("/v1/map", get(entities::map))
         .route("/v1/entities/{entity}", get(entities::show))
-        .route("/v1/players", get(players::list))
+        .route("/v1/players", get(directory::list))
+        .route("/v1/players/{account}", get(directory::show))
+        .route("/v1/trace", post(observe::trace))
+        .route("/v1/tail", post(observe::tail))
+        .route("/v1/record", post(observe::record))
         .route("/v1/kick", post(players::kick))
         .route("/v1/bans", get(players::bans))
         .route("/v1/ban", post(players::ban))
@@ -130,7 +146,13 @@ pub fn serve(mut config: Config, listener: TcpListener) -> Result<()> {
         .route("/v1/tokens/revoke", post(access::revoke))
         .route(
             "/v1/tables",
-            put(tables::put).layer(DefaultBodyLimit::max(tables::BYTES_MAX)),
+            put(tables::put)
+                .get(tables::live)
+                .layer(DefaultBodyLimit::max(tables::BYTES_MAX)),
+        )
+        .route(
+            "/v1/tables/preview",
+            post(tables::preview).layer(DefaultBodyLimit::max(tables::BYTES_MAX)),
         )
         .method_not_allowed_fallback(async || {
             Failure(
@@ -167,10 +189,7 @@ impl Admin {
     }
 
     /// Calls the admin store on any persistence pod.
-    async fn admin_store<T, F>(
-        &self,
-        ask: impl Fn(AdminStoreClient<Channel>) -> F,
-    ) -> Result<T, Failure>
+    async fn admin_store<T, F>(&self, ask: impl Fn(Store) -> F) -> Result<T, Failure>
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
@@ -180,7 +199,7 @@ impl Admin {
     async fn admin_store_within<T, F>(
         &self,
         deadline: Duration,
-        ask: impl Fn(AdminStoreClient<Channel>) -> F,
+        ask: impl Fn(Store) -> F,
     ) -> Result<T, Failure>
     where
         F: Future<Output = Result<Response<T>, Status>>,

@@ -1,4 +1,4 @@
-//! Players: who is connected, and telling, kicking and banning them.
+//! Telling, kicking and banning players.
 
 use std::net::IpAddr;
 
@@ -9,77 +9,23 @@ use cellmesh_proto::{
     client::{Close, Notice},
     mesh::{Member, Service},
     network_of,
-    operations::{
-        self, AddBanRequest, Count, Expulsion, ListPlayersRequest, Moment, Name, Player,
-        gate_client::GateClient,
-    },
+    operations::{self, AddBanRequest, Count, Expulsion, Moment, Name, gate_client::GateClient},
     shard::{Call, Id, Part, Purpose, response::Outcome},
 };
 use prost::Message;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use tonic::Status;
 
 use crate::{
     Admin, Answer, State,
     access::{Operator, Reader},
-    audit::page_size,
     failure::Failure,
-    request::{Body, Parameters, check_text},
+    request::{Body, check_text},
     timestamp,
 };
 
 const BAN_SECONDS_MAX: u64 = 100 * 365 * 24 * 3600;
-
-#[derive(Deserialize)]
-pub(crate) struct Search {
-    #[serde(default)]
-    search: String,
-    limit: Option<u32>,
-}
-
-pub(crate) async fn list(
-    admin: State,
-    _: Reader,
-    Parameters(Search { search, limit }): Parameters<Search>,
-) -> Answer {
-    let request = &ListPlayersRequest {
-        search,
-        limit: page_size(limit)?,
-    };
-    let list = |channel| async { GateClient::new(channel).list_players(request.clone()).await };
-    let mut total = 0;
-    let mut players = Vec::new();
-    for (gate, answer) in admin.ask_each(&[Service::Gate], list).await {
-        let answer = answer.unwrap_or_default();
-        total += answer.total;
-        players.extend(
-            answer
-                .players
-                .into_iter()
-                .map(|player| (gate.name.clone(), player)),
-        );
-    }
-    players.sort_by_key(|(_, player)| std::cmp::Reverse(player.since));
-
-    let row = |(gate, player): (String, Player)| {
-        let visitor = player.visitor.unwrap_or_default();
-        let given = |text: String| Some(text).filter(|it| !it.is_empty());
-        json!({
-            "account": player.account.unwrap_or_default().to_string(),
-            "playing": player.playing.unwrap_or_default().to_string(),
-            "name": player.name,
-            "subject": given(visitor.subject),
-            "address": visitor.address,
-            "region": given(visitor.region),
-            "gate": gate,
-            "since": timestamp(player.since),
-            "trace": player.trace,
-        })
-    };
-    let players = Value::from_iter(players.into_iter().take(request.limit as usize).map(row));
-    Ok(Json(json!({ "total": total, "players": players })))
-}
 
 #[derive(Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -309,8 +255,8 @@ fn sum(answers: Vec<(Member, Result<Count, Status>)>) -> Result<u32, Failure> {
 }
 
 impl Admin {
-    /// Checks that an id is an account's. Banning an avatar's id by mistake would ban nobody.
-    pub(crate) async fn check_account(&self, id: Id) -> Result<(), Failure> {
+    /// Checks that an id is an account's, and returns its kind. Banning an avatar's id by mistake would ban nobody.
+    pub(crate) async fn check_account(&self, id: Id) -> Result<String, Failure> {
         let (found, manifest) = tokio::try_join!(self.find(id.part(Part::Base)), self.manifest())?;
         let kind = found
             .ok_or_else(|| Failure::not_found(format!("there is no account {id}")))?
@@ -326,7 +272,7 @@ impl Admin {
                 "{id} is a {kind}, and not an account"
             )));
         }
-        Ok(())
+        Ok(kind)
     }
 
     async fn expel(&self, expulsion: Expulsion) -> Result<u32, Failure> {

@@ -160,6 +160,7 @@ pub struct FieldSpec {
     pub period: Micros,
     pub persist: bool,
     pub public: bool,
+    pub is_player_name: bool,
     pub shape: fn() -> Shape,
     /// The fields that this field has replaced, newest first.
     pub former: &'static [FormerField],
@@ -257,4 +258,10 @@ impl ComponentSpec {
         copy.copy(other, which & different);
         copy
     }
+}
+
+/// Reads a component from a map of its fields by name.
+pub(crate) fn read_component<C: Component>(reader: &mut Reader<'_>) -> Decoded<C> {
+    let mut component = C::default();
+    read_fields(&mut component, C::FIELDS, reader).map(|()| component)
 }

@@ -5,7 +5,9 @@ use std::time::Duration;
 use cellmesh_proto::client::Shape;
 
 use crate::{
-    Data, Kind, LiveTables, Refusal, Space, System, Tables,
+    Census, Data, Kind, LiveTables, Refusal, Space, System, Tables,
+    bot::{self, Bot, NewBot},
+    census::Invariant,
     component::{Fields, Single},
     data,
     function::SharedSpec,
@@ -27,6 +29,8 @@ pub struct Game {
     pub(crate) sleep_after: Duration,
     pub(crate) base_tick: Duration,
     pub(crate) gift: Option<GiftSpec>,
+    pub(crate) bot: Option<NewBot>,
+    pub(crate) invariants: Vec<Invariant>,
 }
 
 impl Game {
@@ -47,6 +51,8 @@ impl Game {
             sleep_after: Duration::from_secs(60),
             base_tick: Duration::from_secs(1),
             gift: None,
+            bot: None,
+            invariants: Vec::new(),
         };
         game.kind::<Account>()
     }
@@ -106,6 +112,25 @@ impl Game {
             }),
             ..self
         }
+    }
+
+    /// Gives the game a [bot](crate::bot) of its own, in place of those that go by its schema.
+    pub fn bot<B: Bot>(self) -> Self {
+        Self {
+            bot: Some(bot::start::<B>),
+            ..self
+        }
+    }
+
+    /// States something that must hold whenever no call is under way, such as "all gold adds up".
+    /// `check` says what it has found if that does not hold. Only a rehearsal or a test runs it.
+    pub fn invariant(
+        mut self,
+        name: &'static str,
+        check: fn(&Census) -> Result<(), String>,
+    ) -> Self {
+        self.invariants.push(Invariant { name, check });
+        self
     }
 
     /// Says that these systems run in this order, although no one kind has them all.

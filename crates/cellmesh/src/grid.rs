@@ -1,5 +1,6 @@
 //! Where one can walk and see.
 
+use bytes::Bytes;
 use cellmesh_proto::pathfinding::{self, Tile};
 
 use crate::Vec3;
@@ -13,7 +14,7 @@ pub struct Grid {
 }
 
 impl Grid {
-    const SIDE_MAX: u32 = 4096;
+    pub(crate) const SIDE_MAX: u32 = 4096;
 
     /// A grid that is open wherever `is_open(x, z)` says so. All other tiles, and everything
     /// outside the grid, block walking and sight.
@@ -46,8 +47,52 @@ impl Grid {
         }
     }
 
-    pub(crate) fn is_walkable(&self, position: Vec3) -> bool {
-        self.can_walk(position, position)
+    /// The number of tiles along x.
+    pub fn width(&self) -> u32 {
+        self.walkable.width
+    }
+
+    /// Whether a tile can be walked on.
+    #[inline]
+    pub fn is_tile_walkable(&self, x: i32, z: i32) -> bool {
+        self.walkable.is_open(x, z)
+    }
+
+    /// Whether sight passes over a tile.
+    #[inline]
+    pub fn is_tile_transparent(&self, x: i32, z: i32) -> bool {
+        self.transparent.is_open(x, z)
+    }
+
+    /// A bit for each tile, row by row and lowest bit first, which is set if it can be walked on.
+    pub fn walkable_bits(&self) -> &Bytes {
+        &self.walkable.open
+    }
+
+    /// As [`walkable_bits`](Self::walkable_bits), for the tiles that sight passes over.
+    pub fn transparent_bits(&self) -> &Bytes {
+        &self.transparent.open
+    }
+
+    /// The point itself if it is walkable, or else the nearest one in the open tiles within `reach`.
+    pub(crate) fn nearest(&self, position: Vec3, reach: i32) -> Option<Vec3> {
+        // Keeps the point inside its tile.
+        const INSET: f32 = 0.01;
+
+        if self.can_walk(position, position) {
+            return Some(position);
+        }
+        let Tile { x, y: z } = Self::tile(position);
+        let around = |centre: i32, side: u32| {
+            let centre = centre.clamp(0, side.cast_signed());
+            centre - reach..=centre + reach
+        };
+        let within = |at: f32, tile: i32| at.clamp(tile as f32 + INSET, tile as f32 + 1.0 - INSET);
+        around(z, self.walkable.height)
+            .flat_map(|z| around(x, self.width()).map(move |x| (x, z)))
+            .filter(|&(x, z)| self.is_tile_walkable(x, z))
+            .map(|(x, z)| Vec3::new(within(position.x, x), position.y, within(position.z, z)))
+            .min_by(|a, b| a.distance(position).total_cmp(&b.distance(position)))
     }
 
     pub(crate) fn can_walk(&self, from: Vec3, to: Vec3) -> bool {
@@ -59,34 +104,24 @@ impl Grid {
     }
 
     /// A tile's index, counted row by row, if it is on the grid.
-    pub(crate) fn place(&self, x: i32, z: i32) -> Option<u32> {
+    pub(crate) fn index(&self, x: i32, z: i32) -> Option<u32> {
         let x = x.cast_unsigned();
         let z = z.cast_unsigned();
         let width = self.walkable.width;
         (x < width && z < self.walkable.height).then(|| z * width + x)
     }
 
-    pub(crate) fn contains(&self, place: u32) -> bool {
-        place < self.walkable.width * self.walkable.height
+    /// Whether the tile at an index can be walked on.
+    pub(crate) fn is_open(&self, index: u32) -> bool {
+        self.walkable.open[index as usize / 8] >> (index % 8) & 1 == 1
     }
 
-    /// Whether the tile at a place on the grid can be walked on.
-    pub(crate) fn is_open(&self, place: u32) -> bool {
-        self.walkable.open[place as usize / 8] >> (place % 8) & 1 == 1
-    }
-
-    /// With `is_changed`, gives a tile the opposite of its walkability in `original`, and lets
-    /// sight pass exactly if walking can. Otherwise restores the tile from `original`.
-    pub(crate) fn set(&mut self, place: u32, original: &Self, is_changed: bool) {
-        let byte = place as usize / 8;
-        let bit = 1 << (place % 8);
-        let [walkable, transparent] =
-            [&original.walkable, &original.transparent].map(|bits| bits.open[byte] & bit != 0);
-        let wanted = if is_changed {
-            [!walkable; 2]
-        } else {
-            [walkable, transparent]
-        };
+    /// Opens or closes a tile for both walking and sight. With `None`, restores it from `original`.
+    pub(crate) fn set(&mut self, index: u32, original: &Self, is_open: Option<bool>) {
+        let byte = index as usize / 8;
+        let bit = 1 << (index % 8);
+        let wanted = [&original.walkable, &original.transparent]
+            .map(|bits| is_open.unwrap_or(bits.open[byte] & bit != 0));
 
         for (bits, is_set) in [&mut self.walkable, &mut self.transparent]
             .into_iter()

@@ -47,6 +47,15 @@ ids! {
     TradeId
 }
 
+/// Reads the 32 hex digits that `cellmesh ctl` and the log show.
+impl std::str::FromStr for EntityId {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.parse().map(Self)
+    }
+}
+
 impl EntityId {
     /// The id that [`create_named`](crate::Ctx::create_named) gives an entity of this name, whether
     /// or not that entity exists yet.

@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-use crate::{Component, Handler, System, component::ComponentSpec};
+use crate::{Component, Handler, Input, System, component::ComponentSpec, input::InputSpec};
 
 /// A kind of entity.
 ///
@@ -60,6 +60,13 @@ impl Parts {
         self.is_service = true;
         self
     }
+
+    /// Makes this kind a building, which is made with [`Ctx::place`](crate::Ctx::place) and blocks the
+    /// tiles that it stands on. While nothing changes it, a building costs a tick nothing.
+    pub fn building(&mut self) -> &mut Self {
+        self.cell.is_building = true;
+        self
+    }
 }
 
 /// The components, handlers and systems of one part.
@@ -68,6 +75,10 @@ pub struct Part {
     pub(crate) components: Vec<ComponentSpec>,
     pub(crate) handlers: Vec<Handler>,
     pub(crate) systems: Vec<System>,
+    /// The game is not valid with more than one.
+    pub(crate) inputs: Vec<InputSpec>,
+    pub(crate) rewinds: bool,
+    pub(crate) is_building: bool,
 }
 
 impl Part {
@@ -75,6 +86,9 @@ impl Part {
         components: Vec::new(),
         handlers: Vec::new(),
         systems: Vec::new(),
+        inputs: Vec::new(),
+        rewinds: false,
+        is_building: false,
     };
 
     /// Adds a component that every entity of the kind has.
@@ -114,6 +128,30 @@ impl Part {
         {
             self.systems.push(system);
         }
+        self
+    }
+
+    /// For a cell part: adds a component that its client fills in for each tick. Systems get the
+    /// client's inputs one in each tick, in order. A part has at most one type of input.
+    ///
+    /// In a tick for which no input has come, and in handlers, the component has its default, but
+    /// for the fields with `#[hold]`.
+    pub fn input<I: Input>(&mut self) -> &mut Self {
+        let spec = InputSpec::of::<I>();
+        if self
+            .inputs
+            .iter()
+            .all(|known| known.type_id != spec.type_id)
+        {
+            self.inputs.push(spec);
+        }
+        self.with::<I>()
+    }
+
+    /// For a cell part: keeps the poses in which clients have lately been shown it, for
+    /// [`Query::as_drawn`](crate::Query::as_drawn).
+    pub fn rewind(&mut self) -> &mut Self {
+        self.rewinds = true;
         self
     }
 

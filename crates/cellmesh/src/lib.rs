@@ -9,6 +9,8 @@
 //! move it to another pod. [`testing`] runs a game in a unit test, and shows a whole small game.
 
 mod blueprint;
+pub mod bot;
+mod census;
 mod component;
 mod ctx;
 mod data;
@@ -17,8 +19,10 @@ mod game;
 mod grid;
 pub mod hooks;
 mod ids;
+mod input;
 mod kind;
 mod math;
+mod mesh;
 mod message;
 pub mod movement;
 mod name;
@@ -30,14 +34,17 @@ mod space;
 mod table;
 pub mod testing;
 mod time;
+pub mod trace;
 pub mod trade;
+pub mod transfer;
 
 extern crate self as cellmesh;
 
 pub use bytes::Bytes;
-pub use cellmesh_macros::{Call, Component, Data, Event, Refusal, handler, system};
+pub use cellmesh_macros::{Call, Component, Data, Event, Input, Refusal, handler, system};
+pub use census::Census;
 pub use component::Component;
-pub use ctx::{Asking, Ctx, Hierarchy, Making, Searching, Sending};
+pub use ctx::{Asking, Ctx, Footprint, Hierarchy, Making, PlaceError, Searching, Sending};
 pub use data::{Data, Iter, List, Map};
 pub use function::{Handler, System};
 pub use game::Game;
@@ -45,9 +52,11 @@ pub use grid::Grid;
 pub use ids::{
     AskId, Clients, EntityId, Mailbox, PathId, SpaceId, Team, TimerId, ToSpace, TradeId,
 };
+pub use input::Input;
 pub use kind::{Kind, Part, Parts};
 pub use log;
 pub use math::{Pose, Vec3};
+pub use mesh::{MeshError, NavMesh};
 pub use message::{Call, Caller, ClientCall, Created, Event, Message, Reply, Responder};
 pub use name::{Name, NameError};
 pub use query::{Lookup, Other, Query, Sight};
@@ -76,6 +85,10 @@ macro_rules! export {
                         &::std::format!("{}+{build}", ::core::env!("CARGO_PKG_VERSION")),
                     )
                 }
+
+                fn divert(record: &$crate::log::Record<'_>) -> bool {
+                    $crate::__private::divert(record)
+                }
             }
 
             #[unsafe(no_mangle)]
@@ -91,8 +104,8 @@ pub mod prelude {
 
     pub use crate::{
         Call, Caller, Clients, Component, Created, Ctx, Data, EntityId, Event, Fault, Game, Grid,
-        Hierarchy, Kind, List, Mailbox, Map, Parts, PathId, Pose, Query, Refusal, Reply, Responder,
-        Space, SpaceId, Team, Time, TimerId, Vec3, handler, hooks::*, system,
+        Hierarchy, Input, Kind, List, Mailbox, Map, Parts, PathId, Pose, Query, Refusal, Reply,
+        Responder, Space, SpaceId, Team, Time, TimerId, Vec3, handler, hooks::*, system,
     };
 }
 
@@ -110,10 +123,12 @@ pub mod __private {
         function::{
             Current, Failure, Inserter, Insertion, Invocation, Need, Outcome, Param, Shared, Source,
         },
+        input::check_range,
         message::{LinkedClientCall, Topic},
         query::Subject,
         shard::Scope,
         testing::store::{GiftBatch, Store as MemoryStore},
+        trace::divert,
     };
 }
 
@@ -128,5 +143,5 @@ mod guide {
         )*};
     }
 
-    pages!(README entities fields calls systems spaces cells durability data outside upgrades testing);
+    pages!(README entities fields calls systems spaces meshes building cells durability data outside upgrades testing bots replay traces);
 }

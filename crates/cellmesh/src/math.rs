@@ -2,10 +2,11 @@
 
 use std::{
     f32::consts::TAU,
-    ops::{Add, Mul, Sub},
+    ops::{Add, AddAssign, Div, Mul, MulAssign, Neg, Sub, SubAssign},
 };
 
-use cellmesh_proto::{client, shard::Point};
+use cellmesh_nav::DVec3;
+use cellmesh_proto::{client, pathfinding, shard::Point};
 
 use crate::Data;
 
@@ -57,6 +58,13 @@ impl Pose {
             facing: facing.rem_euclid(256).cast_unsigned(),
         }
     }
+
+    pub(crate) fn dequantized(pose: client::Pose, precision: f32) -> Self {
+        Self {
+            position: Vec3::new(pose.x as f32, pose.y as f32, pose.z as f32) * precision,
+            facing: pose.facing as f32 / 256.0 * TAU,
+        }
+    }
 }
 
 /// A position or an offset, in metres. `y` is up; `x` and `z` span the ground.
@@ -106,6 +114,21 @@ impl Vec3 {
         x * x + z * z
     }
 
+    #[inline]
+    pub(crate) fn widened(self) -> DVec3 {
+        DVec3::new(self.x.into(), self.y.into(), self.z.into())
+    }
+
+    #[inline]
+    pub(crate) fn narrowed(point: DVec3) -> Self {
+        Self::new(point.x as f32, point.y as f32, point.z as f32)
+    }
+
+    pub(crate) fn for_searches(self) -> Option<pathfinding::Point> {
+        let Self { x, y, z } = self;
+        Some(pathfinding::Point { x, y, z })
+    }
+
     pub(crate) fn stored(self) -> Option<Point> {
         Some(Point {
             x: self.x,
@@ -145,5 +168,58 @@ impl Mul<f32> for Vec3 {
     #[inline]
     fn mul(self, factor: f32) -> Self {
         Self::new(self.x * factor, self.y * factor, self.z * factor)
+    }
+}
+
+impl Div<f32> for Vec3 {
+    type Output = Self;
+
+    #[inline]
+    fn div(self, divisor: f32) -> Self {
+        Self::new(self.x / divisor, self.y / divisor, self.z / divisor)
+    }
+}
+
+impl Neg for Vec3 {
+    type Output = Self;
+
+    #[inline]
+    fn neg(self) -> Self {
+        Self::new(-self.x, -self.y, -self.z)
+    }
+}
+
+impl AddAssign for Vec3 {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
+    }
+}
+
+impl SubAssign for Vec3 {
+    #[inline]
+    fn sub_assign(&mut self, other: Self) {
+        *self = *self - other;
+    }
+}
+
+impl MulAssign<f32> for Vec3 {
+    #[inline]
+    fn mul_assign(&mut self, factor: f32) {
+        *self = *self * factor;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn operators_work_on_each_coordinate() {
+        let mut vector = Vec3::new(1.0, 2.0, 3.0);
+        vector += Vec3::new(4.0, 6.0, 8.0);
+        vector -= Vec3::new(1.0, 2.0, 3.0);
+        vector *= 3.0;
+        assert_eq!(-vector / 2.0, Vec3::new(-6.0, -9.0, -12.0));
     }
 }

@@ -8,8 +8,8 @@
 //! Each correction starts a new round. Reports from an earlier round are ignored, since the client
 //! sent them before it saw the correction.
 //!
-//! Vertical movement counts towards the speed, but nothing else limits height, because a grid has
-//! no heights.
+//! Vertical movement counts towards the speed. On a grid nothing else limits height. On a mesh, a
+//! move must stay within the agent's height of the ground, or run along a link.
 
 use std::time::Duration;
 
@@ -139,7 +139,8 @@ fn take_report(report: ReportMove, ctx: &mut Ctx, pose: &mut Pose, stride: &mut 
 
     match until.filter(|until| *until <= ctx.now() + Duration::from_secs_f32(ctx.tick_seconds())) {
         Some(until)
-            if pose.position == stride.agreed && ctx.can_walk(pose.position, report.position) =>
+            if pose.position == stride.agreed
+                && ctx.world.ground.can_move(pose.position, report.position) =>
         {
             stride.spent_until = until;
             stride.agreed = report.position;

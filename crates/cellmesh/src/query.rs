@@ -3,8 +3,8 @@
 use std::{any::TypeId, marker::PhantomData, ops::Deref};
 
 use crate::{
-    Component, Data, EntityId, Team, Vec3,
-    shard::{EntityRef, Key, World},
+    Component, Data, EntityId, Pose, Team, Vec3,
+    shard::{DrawnView, EntityRef, Key, World},
 };
 
 /// The other entities in this space that have `Q`: a component, a tuple of components and `Option`s
@@ -16,6 +16,8 @@ pub struct Query<'w, Q = ()> {
     world: &'w World,
     /// The running entity, which the query leaves out.
     except: Option<Key>,
+    /// Present if poses are rewound.
+    drawn: Option<DrawnView<'w>>,
     lookup: PhantomData<fn() -> Q>,
 }
 
@@ -32,7 +34,26 @@ impl<'w, Q: Lookup> Query<'w, Q> {
         Self {
             world,
             except,
+            drawn: None,
             lookup: PhantomData,
+        }
+    }
+
+    /// The same query, with other entities in the poses in which this entity's client has drawn
+    /// them. A shot that hits on the player's screen then hits here too.
+    ///
+    /// In the handler of a client's call, that is the moment of the call. In a system it is the
+    /// moment of this tick's [input](crate::Part::input). Anywhere else it is the present.
+    ///
+    /// Only the kinds that have [`rewind`](crate::Part::rewind) go back, by at most the space's
+    /// [`rewind_max`](crate::Space::rewind_max). Their fields stay as they are now. An entity that
+    /// the client did not have in view is found where it is now.
+    #[must_use]
+    pub fn as_drawn(self) -> Self {
+        let own = self.except.map(|key| self.world.entities.at(key));
+        Self {
+            drawn: own.and_then(|own| DrawnView::of(own, self.world)),
+            ..self
         }
     }
 
@@ -51,16 +72,27 @@ impl<'w, Q: Lookup> Query<'w, Q> {
             .filter_map(move |entity| self.look_at(entity))
     }
 
-    /// The matching entities that were within `radius` of a point, on the ground plane, at the end
-    /// of the last tick. The search uses a spatial grid, so its cost depends only on what it finds.
+    /// The matching entities within `radius` of a point, on the ground plane.
+    ///
+    /// The search uses a spatial grid, so its cost depends only on what it finds. The grid is updated
+    /// before the systems run and at the end of each tick. So a system finds what a handler has just
+    /// spawned or moved, and does not go by where another system has moved it since.
     ///
     /// In a space that has split, the search reaches only as far as this entity's view is
     /// guaranteed to.
     pub fn within(self, centre: Vec3, radius: f32) -> impl Iterator<Item = Other<'w, Q>> {
         let entities = &self.world.entities;
-        entities
+        // The spatial grid has only the present, so rewound entities are tested one by one.
+        let present = entities
             .within(centre, radius)
             .filter_map(move |key| self.look_at(entities.at(key)))
+            .filter(|other| other.drawn_pose.is_none());
+        let rewound = (self.drawn.into_iter().flat_map(DrawnView::ids))
+            .filter_map(move |id| self.get(EntityId(id)))
+            .filter(move |other| {
+                other.position().ground_distance_squared(centre) <= radius * radius
+            });
+        present.chain(rewound)
     }
 
     /// The nearest matching entity [`within`](Self::within) a radius, by straight-line distance.
@@ -78,13 +110,18 @@ impl<'w, Q: Lookup> Query<'w, Q> {
         if Some(entity.key()) == self.except || !entity.is_present() {
             return None;
         }
-        Some(Other { entity, public })
+        Some(Other {
+            entity,
+            drawn_pose: self.drawn.and_then(|drawn| drawn.pose_of(entity.id())),
+            public,
+        })
     }
 }
 
 /// An entity that a [`Query`] has found. It dereferences to references to the public fields of `Q`.
 pub struct Other<'w, Q: Lookup> {
     entity: EntityRef<'w>,
+    drawn_pose: Option<Pose>,
     public: Q::Public<'w>,
 }
 
@@ -96,17 +133,22 @@ impl<Q: Lookup> Other<'_, Q> {
 
     /// The entity's position.
     pub fn position(&self) -> Vec3 {
-        self.entity.pose().position
+        self.pose().position
     }
 
-    /// Which way the entity faces, as in [`Pose`](crate::Pose).
+    /// Which way the entity faces, as in [`Pose`].
     pub fn facing(&self) -> f32 {
-        self.entity.pose().facing
+        self.pose().facing
     }
 
     /// The entity's team.
     pub fn team(&self) -> Option<Team> {
         self.entity.presence.team.map(Team)
+    }
+
+    #[inline]
+    fn pose(&self) -> Pose {
+        self.drawn_pose.unwrap_or_else(|| self.entity.pose())
     }
 }
 
@@ -159,7 +201,7 @@ impl<'w> Sight<'w> {
     pub fn has_line_of_sight(&self) -> bool {
         let from = self.viewer.pose().position;
         let to = self.target.pose().position;
-        self.world.grid().is_none_or(|grid| grid.can_see(from, to))
+        self.world.ground.can_see(from, to)
     }
 }
 

@@ -59,9 +59,10 @@ impl Refusal {
     /// The value that this refusal was made from, if that value was a `C`. The engine's own
     /// refusals are made from a [`Fault`].
     pub fn cause<C: Cause>(&self) -> Option<C> {
-        data::decode(&self.detail)
-            .ok()
-            .filter(|_| self.cause == C::NAME)
+        if self.cause != C::NAME {
+            return None;
+        }
+        data::decode(&self.detail).ok()
     }
 
     pub(crate) fn adding(self, sentence: &str) -> Self {

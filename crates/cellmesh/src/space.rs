@@ -2,9 +2,14 @@
 
 use std::time::Duration;
 
-use cellmesh_proto::{Micros, SECOND};
+use cellmesh_proto::{
+    Micros, SECOND,
+    pathfinding::{self, terrain::Shape},
+};
 
-use crate::{Data, Grid, Kind, Sight, Vec3, game::Preset, kind::KindSpec};
+use crate::{
+    Data, Grid, Kind, NavMesh, Sight, Vec3, blueprint::micros, game::Preset, kind::KindSpec,
+};
 
 /// A place where cell parts are: a zone, a level, a room. Add it to a [`Game`](crate::Game) as a
 /// space or a template.
@@ -14,7 +19,7 @@ pub struct Space {
     pub(crate) name: String,
     pub(crate) kind: fn() -> KindSpec,
     pub(crate) is_template: bool,
-    pub(crate) grid: Option<Grid>,
+    pub(crate) terrain: Option<Terrain>,
     pub(crate) tick_hz: u32,
     pub(crate) view_radius: f32,
     pub(crate) hysteresis: f32,
@@ -25,6 +30,7 @@ pub struct Space {
     pub(crate) parallel: bool,
     pub(crate) never_split: bool,
     pub(crate) close_when_empty_for: Duration,
+    pub(crate) rewind_max: Micros,
 }
 
 impl Space {
@@ -35,7 +41,7 @@ impl Space {
             name: name.into(),
             kind: KindSpec::of::<K>,
             is_template: false,
-            grid: None,
+            terrain: None,
             tick_hz: 20,
             view_radius: 50.0,
             hysteresis: 0.1,
@@ -46,13 +52,22 @@ impl Space {
             parallel: false,
             never_split: false,
             close_when_empty_for: Duration::from_secs(60),
+            rewind_max: SECOND / 4,
         }
     }
 
-    /// Where entities can walk and see. Without a grid, everywhere is open.
+    /// Where entities can walk and see. Without a grid or a mesh, everywhere is open.
     pub fn grid(self, grid: Grid) -> Self {
         Self {
-            grid: Some(grid),
+            terrain: Some(Terrain::Grid(grid)),
+            ..self
+        }
+    }
+
+    /// Where entities can walk and see, in place of a grid.
+    pub fn mesh(self, mesh: NavMesh) -> Self {
+        Self {
+            terrain: Some(Terrain::Mesh(mesh)),
             ..self
         }
     }
@@ -110,6 +125,15 @@ impl Space {
         }
     }
 
+    /// How far back [`Query::as_drawn`](crate::Query::as_drawn) may go, whatever a client claims.
+    /// The default is 250 ms, and the most is a second. Zero turns rewinding off.
+    pub fn rewind_max(self, time: Duration) -> Self {
+        Self {
+            rewind_max: micros(time),
+            ..self
+        }
+    }
+
     /// Gives a `#[resource]` its first value in this space, in place of the game's value.
     pub fn resource<T: Data + Default>(mut self, value: T) -> Self {
         self.presets.push(Preset::new(value));
@@ -153,6 +177,22 @@ impl Space {
     /// border causes no hand-offs.
     pub(crate) fn overhang(&self) -> f32 {
         self.view_radius / 16.0
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum Terrain {
+    Grid(Grid),
+    Mesh(NavMesh),
+}
+
+impl Terrain {
+    pub(crate) fn for_searches(&self) -> pathfinding::Terrain {
+        let shape = match self {
+            Self::Grid(grid) => Shape::Grid(grid.walkable.clone()),
+            Self::Mesh(mesh) => Shape::Mesh(mesh.for_searches()),
+        };
+        pathfinding::Terrain { shape: Some(shape) }
     }
 }
 

@@ -64,7 +64,9 @@ impl<R: Row> Table<R> {
                 return Err(DataError::new(format!("the column `{column}` is missing")));
             }
             let earlier = table.places.insert(row.key().clone(), table.rows.len());
-            if let Some(earlier) = earlier.filter(|_| size_of::<R::Key>() > 0) {
+            if let Some(earlier) = earlier
+                && size_of::<R::Key>() > 0
+            {
                 return Err(DataError::new(format!(
                     "entries {} and {number} have the same key",
                     earlier + 1

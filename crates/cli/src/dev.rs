@@ -9,13 +9,14 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use cellmesh_mesh::{
-    Listening, Node, NodeConfig, Secret, Signer, listen, random_bytes,
+    Listening, Node, NodeConfig, Secret, Signer, View, listen, random_bytes,
     registry::Registry,
     telemetry::{Metrics, start_logging},
 };
-use cellmesh_proto::mesh::Service;
+use cellmesh_proto::{mesh::Service, shard::Manifest};
+use futures_util::{StreamExt, stream};
 use tokio::{sync::watch, task::JoinSet, time};
 use tokio_util::sync::CancellationToken;
 
@@ -23,7 +24,9 @@ use crate::{
     Bundled,
     args::{BASE_SHARDS, CACHE_MIB, Dev, available_cpus},
     games::Source,
+    recording::RecordingFile,
     reload::Reloader,
+    slow_port,
     web::console,
 };
 
@@ -47,7 +50,7 @@ pub(crate) async fn run(
     games: &'static [Bundled],
     stop: CancellationToken,
 ) -> Result<()> {
-    start_logging(false, "warn,game=info")?;
+    start_logging(false, "warn,game=info", cellmesh::__private::divert)?;
     let source = Source::find(games, &args.page.game.game)?;
     let page = args.page.page(&source)?;
     let policy = args.access.policy()?;
@@ -69,10 +72,14 @@ pub(crate) async fn run(
     let tcp = listen(port(1), "TCP clients").await.context(other_port)?;
     let admin = listen(port(2), "admin HTTP").await.context(other_port)?;
     let addresses = [web.local_addr()?, tcp.local_addr()?, admin.local_addr()?];
+    let web = slow_port::behind(web, args.network.latency()).await?;
+    let tcp = slow_port::behind(tcp, args.network.latency()).await?;
     let tls = args.admin.tls()?;
     let admin_scheme = if tls.is_some() { "https" } else { "http" };
 
     let _lock = lock_folder(&args.data)?;
+    let create = |file| RecordingFile::create(file, args.record_max_mib);
+    let recording = args.record.as_deref().map(create).transpose()?;
     let token = Some(
         args.admin
             .admin_token
@@ -89,6 +96,9 @@ pub(crate) async fn run(
         return Ok(());
     };
     let manifest = cellmesh_host::manifest_of(&*library)?;
+    if let Some(name) = &args.record_space {
+        check_space(&manifest, name)?;
+    }
     let library = watch::Sender::new(library);
     let shards = BASE_SHARDS as usize
         + manifest
@@ -168,6 +178,7 @@ pub(crate) async fn run(
     )?;
 
     let gate = &world.nodes[0];
+    let mut recorder = JoinSet::new();
     let announce = async {
         let is_whole = || {
             gate.until(|view| view.holdings().count() >= shards && view.member(gate.id()).is_some())
@@ -179,6 +190,20 @@ pub(crate) async fn run(
                 args.data.display()
             );
             is_whole().await;
+        }
+        if let Some(file) = recording {
+            println!(
+                "Recording {}.",
+                args.record_space.as_deref().unwrap_or("all shards")
+            );
+            let (node, game) = (gate.clone(), manifest.game.clone());
+            recorder.spawn(record(
+                node,
+                game,
+                args.record_space.clone(),
+                file,
+                stop.clone(),
+            ));
         }
         print_urls(
             &manifest.game,
@@ -196,6 +221,8 @@ pub(crate) async fn run(
         _ = play => {}
         Some(ended) = world.running.join_next() => return ended?,
     }
+
+    recorder.join_all().await;
 
     // The gate goes first so that the logouts are saved, and persistence last.
     for pods in world.nodes.chunk_by(|a, b| a.service() == b.service()) {
@@ -247,6 +274,48 @@ impl World {
             result
         });
         Ok(())
+    }
+}
+
+/// A match may open only later, so a name is checked against the game's spaces and templates.
+fn check_space(manifest: &Manifest, name: &str) -> Result<()> {
+    let known = Vec::from_iter(manifest.spaces.iter().map(|space| &*space.name));
+    let space = name.trim_start_matches("cell/").split('#').next();
+    if !known.contains(&space.unwrap_or_default()) {
+        bail!(
+            "there is no space `{name}` to record; the game has: {}",
+            known.join(", ")
+        );
+    }
+    Ok(())
+}
+
+/// Records until the file is full or the world stops. A space that is named may open later.
+async fn record(
+    node: Node,
+    game: String,
+    space: Option<String>,
+    file: RecordingFile,
+    stop: CancellationToken,
+) {
+    let recording = async {
+        let mut first_cell = None;
+        if let Some(name) = &space {
+            let find = |view: &View| cellmesh_admin::spaces_named(view, name).pop();
+            stop.run_until_cancelled(node.until(|view| find(view).is_some()))
+                .await;
+            let found = find(&node.view());
+            first_cell = Some(found.with_context(|| format!("no space `{name}` has opened"))?);
+        }
+        let mut entries = cellmesh_admin::start_recording(&node, first_cell).await?;
+        let entries = stream::poll_fn(move |context| entries.poll_recv(context));
+        let entries =
+            entries.map(|entry| entry.map_err(|status| anyhow!(status.message().to_owned())));
+        file.fill(&game, entries.take_until(stop.cancelled())).await
+    };
+    match recording.await {
+        Ok(summary) => println!("{summary}"),
+        Err(error) => eprintln!("error: {error:#}"),
     }
 }
 

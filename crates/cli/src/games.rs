@@ -27,7 +27,7 @@ pub struct Bundled {
 }
 
 /// The games that `cellmesh` ships with.
-pub static BUNDLED: [Bundled; 3] = [
+pub static BUNDLED: [Bundled; 5] = [
     Bundled {
         name: "realm",
         game: cellmesh_realm::game,
@@ -41,6 +41,20 @@ pub static BUNDLED: [Bundled; 3] = [
         page: Some(include_dir!("$WEB_FOLDER/skirmish")),
         script: Some(cellmesh_skirmish_bot::script),
         unit_script: Some(cellmesh_skirmish_bot::script_with_unit_connections),
+    },
+    Bundled {
+        name: "arena",
+        game: cellmesh_arena::game,
+        page: Some(include_dir!("$WEB_FOLDER/arena")),
+        script: Some(cellmesh_arena_bot::script),
+        unit_script: None,
+    },
+    Bundled {
+        name: "keep",
+        game: cellmesh_keep::game,
+        page: Some(include_dir!("$WEB_FOLDER/keep")),
+        script: None,
+        unit_script: None,
     },
     Bundled {
         name: "plaza",

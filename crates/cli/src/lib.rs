@@ -11,11 +11,14 @@ mod games;
 mod new;
 mod path;
 mod project;
+mod recording;
+mod rehearse;
 mod reload;
 mod schema;
 mod secrets;
 mod serve;
 mod settings;
+mod slow_port;
 mod tables;
 mod web;
 
@@ -62,8 +65,10 @@ async fn dispatch(command: Command, games: &'static [Bundled]) -> Result<ExitCod
         Command::Ctl(command) => return ctl::run(*command).await,
         Command::Dev(args) => dev::run(*args, games, stop_signal()?).await?,
         Command::MakeSecrets(args) => secrets::run(args).await?,
+        Command::Nav(command) => path::bake::run(command)?,
         Command::New(args) => new::run(args)?,
         Command::Path(args) => path::run(&args)?,
+        Command::Rehearse(args) => return rehearse::run(args, games).await,
         Command::Schema(command) => return schema::run(command, games).await,
         Command::Service(service) => serve::run(*service, games, stop_signal()?).await?,
         Command::Tables(command) => tables::run(command)?,

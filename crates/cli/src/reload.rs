@@ -66,9 +66,10 @@ fn files_in(folder: &Path) -> Vec<PathBuf> {
 
 impl Reloader {
     pub(crate) fn new(source: Source, tables: Option<PathBuf>, copies: &Path) -> Self {
-        let own = source
-            .folder("tables")
-            .filter(|_| matches!(source, Source::Project(_)));
+        let own = match source {
+            Source::Project(_) => source.folder("tables"),
+            _ => None,
+        };
         Self {
             source,
             tables: tables.or(own),

@@ -29,6 +29,7 @@ pub(crate) async fn run(
     start_logging(
         service.mesh().log_format == LogFormat::Json,
         "info,sqlx=warn",
+        cellmesh::__private::divert,
     )?;
     let mesh = service.mesh();
     ensure!(

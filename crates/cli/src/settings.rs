@@ -70,10 +70,10 @@ fn file(command: &Command) -> Option<PathBuf> {
 
 fn with_defaults(command: Command, settings: &Settings) -> Command {
     let command = command.mut_args(|arg| {
-        match settings
-            .get(arg.get_id().as_str())
-            .filter(|_| arg.get_env().is_some())
-        {
+        if arg.get_env().is_none() {
+            return arg;
+        }
+        match settings.get(arg.get_id().as_str()) {
             Some(values) => arg
                 .required(false)
                 .hide_default_value(true)

@@ -3,5 +3,3 @@ image:
   repository: mygame
   tag: "1"
 game: /game/libmygame.so
-# What the bots of `helm test` play.
-scenario: starter

@@ -76,3 +76,28 @@ fn a_mistake_is_named() {
         );
     }
 }
+
+#[test]
+fn a_baked_level_is_searched_and_a_broken_one_is_refused_with_its_line() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |arguments: &str| {
+        let output = Command::new(env!("CARGO_BIN_EXE_cellmesh"))
+            .current_dir(&folder)
+            .args(arguments.split(' '))
+            .output()
+            .unwrap();
+        match output.status.success() {
+            true => Ok(String::from_utf8(output.stdout).unwrap()),
+            false => Err(String::from_utf8(output.stderr).unwrap()),
+        }
+    };
+    let floor = "v 0 0 0\nv 0 0 10\nv 10 0 10\nv 10 0 0\nf 1 2 3 4\n";
+    fs::write(folder.path().join("floor.obj"), floor).unwrap();
+    fs::write(folder.path().join("bad.obj"), floor.replace("3 4", "3 9")).unwrap();
+
+    run("nav bake floor.obj").unwrap();
+    let found = run("path floor.navmesh --from 2,0,2 --to 5,0,6").unwrap();
+    assert!(found.starts_with("5.0000"), "{found}");
+    let refusal = run("nav bake bad.obj").unwrap_err();
+    assert!(refusal.contains("line 5"), "{refusal}");
+}

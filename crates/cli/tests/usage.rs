@@ -45,9 +45,10 @@ fn a_wrong_flag_or_value_is_named() {
         ),
         ("bots --scenario chess", "there is no scenario `chess`"),
         (
-            "bots --unit-connections",
+            "bots --scenario realm --unit-connections",
             "the scenario `realm` has no units to connect",
         ),
+        ("bots --unit-connections", "--scenario <NAME>"),
         ("bots --players 0", "0 is not in 1..=100000"),
         ("base", "--etcd <URL>"),
     ] {

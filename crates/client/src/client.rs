@@ -16,12 +16,12 @@ use std::{
 };
 
 use cellmesh_proto::client::{Logout, Ping, client_message::Body, server_message};
-use cellmesh_replica::remove_unknown_names;
+use cellmesh_replica::{Playback, remove_unknown_names};
 use tokio::time::{self, Instant};
 
 use crate::{
     Call, Data, EntityId, Error, Event, GateAddress, Login, Outcome, Part, Pose, Refusal, Replica,
-    Value, clock::Clock, connection::Connection, deadlines::Deadlines, pace::Pace, trails::Trails,
+    Value, clock::Clock, connection::Connection, deadlines::Deadlines, pace::Pace,
 };
 
 const PING_PERIOD: Duration = Duration::from_secs(1);
@@ -79,8 +79,12 @@ pub struct Client {
     clock: Clock,
     pace: Pace,
     deadlines: Deadlines,
-    /// Recent poses, for interpolation. `None` for bots, which draw nothing.
-    pub(crate) trails: Option<Trails>,
+    /// Recent poses, for interpolation. `None` for bots that draw nothing.
+    pub(crate) playback: Option<Playback>,
+    /// Playback's times count from here.
+    created_at: std::time::Instant,
+    /// Whether calls tell the server which tick was drawn.
+    pub(crate) claims_drawn_tick: bool,
     /// The events that arrived while an `ask` waited, kept for `next`.
     kept: VecDeque<Event>,
     ping_at: Instant,
@@ -101,7 +105,9 @@ impl Client {
             login,
             replica: Replica::default(),
             clock: Clock::new(),
-            trails: Some(Trails::default()),
+            playback: Some(Playback::default()),
+            created_at: Instant::now().into_std(),
+            claims_drawn_tick: true,
             kept: VecDeque::new(),
             ping_at: Instant::now() + PING_PERIOD,
             away: None,
@@ -142,10 +148,12 @@ impl Client {
         self.clock.round_trip()
     }
 
-    /// Where to draw an entity that is in view: between two frames, and two ticks behind the
-    /// server.
+    /// Where to draw an entity that is in view: between two frames, and two ticks behind the newest,
+    /// or more on a network with jitter. Later calls tell the server that this moment was drawn.
     pub fn pose_at(&mut self, entity: EntityId, now: std::time::Instant) -> Option<Pose> {
-        self.trails.as_mut()?.pose_at(entity, now)
+        let playback = self.playback.as_mut()?;
+        playback.advance(now.duration_since(self.created_at));
+        playback.pose(entity)
     }
 
     /// Sends a call, now or after a resume, and waits for its reply. The events that arrive
@@ -222,11 +230,40 @@ impl Client {
         args: &Value,
         wants_reply: bool,
     ) -> Result<(Part, u64), Error> {
+        let numbered = self.queue_by_name(name, args, wants_reply)?;
+        if self.is_connected() {
+            self.connection.write().await;
+        }
+        Ok(numbered)
+    }
+
+    /// As [`send`](Self::send), but the call is written only when the client next reads. Returns its
+    /// number.
+    pub(crate) fn queue<C: Call>(&mut self, call: &C) -> Result<u64, Error> {
+        let (_, number) = self.queue_by_name(C::NAME, &self.typed_arguments(call), false)?;
+        Ok(number)
+    }
+
+    fn queue_by_name(
+        &mut self,
+        name: &str,
+        args: &Value,
+        wants_reply: bool,
+    ) -> Result<(Part, u64), Error> {
         let part = self
             .replica
             .part_for(name)
             .ok_or_else(|| Error::UnknownCall(name.to_owned()))?;
+        self.queue_for(part, name, args, wants_reply)
+    }
 
+    pub(crate) fn queue_for(
+        &mut self,
+        part: Part,
+        name: &str,
+        args: &Value,
+        wants_reply: bool,
+    ) -> Result<(Part, u64), Error> {
         let bytes: usize = self
             .replica
             .unconfirmed()
@@ -243,6 +280,11 @@ impl Client {
             return Err(Error::TooLarge);
         }
 
+        if self.claims_drawn_tick
+            && let Some(tick) = self.playback.as_ref().and_then(Playback::drawn_tick)
+        {
+            self.replica.set_drawn_tick(tick);
+        }
         let call = self.replica.call(part, name, args, wants_reply);
         let number = call.number;
         if wants_reply {
@@ -250,7 +292,6 @@ impl Client {
         }
         if self.is_connected() {
             self.connection.push(Body::Call(call));
-            self.connection.write().await;
         }
         Ok((part, number))
     }
@@ -324,8 +365,12 @@ impl Client {
             .map_err(|broken| Error::Protocol(broken.to_string()))?;
         self.pace
             .charge(unconfirmed - self.replica.unconfirmed_count(), now);
-        if let Some(trails) = &mut self.trails {
-            trails.observe(&events, &self.replica, now.into_std());
+        if let Some(playback) = &mut self.playback {
+            playback.observe(
+                &events,
+                &self.replica,
+                now.into_std().duration_since(self.created_at),
+            );
         }
         Ok(events)
     }
@@ -334,7 +379,10 @@ impl Client {
     fn reconnect(&mut self, error: Error) -> Result<(), Error> {
         let (since, attempts) = self.away.unwrap_or((Instant::now(), 0));
         let may_try = error.is_transient() && since.elapsed() < self.login.resume_window;
-        let Some(resume) = self.replica.resume().filter(|_| may_try) else {
+        if !may_try {
+            return Err(error);
+        }
+        let Some(resume) = self.replica.resume() else {
             return Err(error);
         };
 
@@ -363,7 +411,11 @@ impl Client {
                 }));
             }
 
-            let deadline = self.deadlines.next_at().filter(|_| self.is_connected());
+            let deadline = if self.is_connected() {
+                self.deadlines.next_at()
+            } else {
+                None
+            };
             let wake_at = deadline.map_or(self.ping_at, |deadline| deadline.min(self.ping_at));
             match time::timeout_at(wake_at, self.connection.receive()).await {
                 Err(_) if deadline == Some(wake_at) => return Ok(None),

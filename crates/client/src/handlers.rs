@@ -79,9 +79,8 @@ impl<S> Handlers<S> {
     ) -> Self {
         self.on_event(move |state, _, event| {
             if let Event::Call { name, args, .. } = event
-                && let Some(call) = Some(args)
-                    .filter(|_| name == C::NAME)
-                    .and_then(C::from_value)
+                && name == C::NAME
+                && let Some(call) = C::from_value(args)
             {
                 handler(state, call);
             }

@@ -8,24 +8,29 @@ mod client;
 mod clock;
 mod connection;
 mod deadlines;
+mod delay;
 mod handlers;
 mod login;
 mod pace;
-mod trails;
+mod prediction;
 mod transport;
 mod typed;
+mod walls;
 
 pub use bytes::Bytes;
 pub use cellmesh_replica::{
-    Change, ChangeKind, Close, Entity, EntityId, Event, Outcome, Part, Refusal, Replica, Value,
-    named,
+    Change, ChangeKind, Close, Entity, EntityId, Event, Latency, Outcome, Part, Pose, Refusal,
+    Replica, Value, named,
 };
+pub use cellmesh_walker::{Circle, Walker};
 pub use client::{Client, Ticket};
+pub use delay::relay_with_latency;
 pub use handlers::Handlers;
 pub use login::Login;
-pub use trails::Pose;
+pub use prediction::{Predict, Prediction};
 pub use transport::GateAddress;
 pub use typed::{Call, Component, Data, ServerCall, Untyped};
+pub use walls::Walls;
 
 /// Why a client cannot go on.
 #[derive(Debug, thiserror::Error)]
@@ -86,3 +91,14 @@ impl Error {
         }
     }
 }
+
+/// A generator whose numbers differ from those of any other.
+fn seeded_rng() -> fastrand::Rng {
+    let seed = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ());
+    fastrand::Rng::with_seed(seed)
+}
+
+/// Compiles the examples in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust-client.md")]
+mod manual {}

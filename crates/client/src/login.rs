@@ -3,7 +3,7 @@
 use std::{fmt, time::Duration};
 
 use cellmesh_proto::{
-    CAN_RESUME, PROTOCOL_VERSION,
+    CAN_RESUME, CAN_SKIP_TICKS, PROTOCOL_VERSION,
     client::{Hello, Resume},
 };
 
@@ -92,7 +92,7 @@ impl Login {
         };
         Hello {
             version: PROTOCOL_VERSION,
-            capabilities,
+            capabilities: capabilities | CAN_SKIP_TICKS,
             guest_token,
             id_token,
             name: self.name.clone(),

@@ -15,7 +15,7 @@ use futures_util::{
     Sink, SinkExt, Stream, StreamExt, TryStreamExt, future::BoxFuture, stream::FuturesUnordered,
 };
 use tokio::{
-    io::{AsyncRead, AsyncWrite},
+    io::{AsyncRead, AsyncWrite, DuplexStream},
     net::TcpStream,
     time,
 };
@@ -32,7 +32,7 @@ use tokio_util::{
     either::Either,
 };
 
-use crate::Error;
+use crate::{Error, Latency, relay_with_latency};
 
 const MESSAGE_BYTES_MAX: usize = 64 << 20;
 const READ_BUFFER_BYTES: usize = 16 << 10;
@@ -45,9 +45,16 @@ const DIAL_STAGGER: Duration = Duration::from_secs(1);
 ///
 /// TLS trusts what the system does, or the certificates in the file that `SSL_CERT_FILE` names.
 #[derive(Clone)]
-pub struct GateAddress(String, Option<Dial>);
+pub struct GateAddress {
+    name: String,
+    dial: Option<Dial>,
+    latency: Latency,
+}
 
-type Dial = Arc<dyn Fn() -> BoxFuture<'static, io::Result<Pin<Box<dyn Transport>>>> + Send + Sync>;
+type Dial = Arc<dyn Fn() -> BoxFuture<'static, io::Result<Pin<Box<dyn Socket>>>> + Send + Sync>;
+
+trait Socket: AsyncRead + AsyncWrite + Send {}
+impl<T: AsyncRead + AsyncWrite + Send> Socket for T {}
 
 impl GateAddress {
     /// A gate's TCP port, over streams that `dial` opens: through a proxy or a TLS of your own, or
@@ -57,18 +64,27 @@ impl GateAddress {
         F: Future<Output = io::Result<S>> + Send + 'static,
         S: AsyncRead + AsyncWrite + Send + 'static,
     {
-        Self(
-            name.to_owned(),
-            Some(Arc::new(move || {
-                Box::pin(futures_util::TryFutureExt::map_ok(dial(), framed))
-            })),
-        )
+        let dial: Dial = Arc::new(move || {
+            let dialling = dial();
+            Box::pin(async { Ok(Box::pin(dialling.await?) as Pin<Box<dyn Socket>>) })
+        });
+        Self {
+            name: name.to_owned(),
+            dial: Some(dial),
+            latency: Latency::default(),
+        }
+    }
+
+    /// The same gate, over a network that is made slower by this much.
+    #[must_use]
+    pub fn with_latency(self, latency: Latency) -> Self {
+        Self { latency, ..self }
     }
 }
 
 impl fmt::Debug for GateAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        self.name.fmt(f)
     }
 }
 
@@ -83,14 +99,18 @@ impl FromStr for GateAddress {
         };
         text.parse()
             .is_ok_and(is_usable)
-            .then(|| Self(text.to_owned(), None))
+            .then(|| Self {
+                name: text.to_owned(),
+                dial: None,
+                latency: Latency::default(),
+            })
             .ok_or("use ws://HOST:PORT/ws or tcp://HOST:PORT, or wss:// or tls://")
     }
 }
 
 impl fmt::Display for GateAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        self.name.fmt(f)
     }
 }
 
@@ -165,16 +185,27 @@ async fn open(uri: &Uri) -> io::Result<Either<TcpStream, Box<TlsStream<TcpStream
     Ok(Either::Right(Box::new(TLS.connect(name, socket).await?)))
 }
 
+fn delayed<S: Socket + 'static>(socket: S, latency: Latency) -> Either<S, DuplexStream> {
+    if latency == Latency::default() {
+        return Either::Left(socket);
+    }
+    let (own_end, relayed_end) = tokio::io::duplex(READ_BUFFER_BYTES);
+    tokio::spawn(relay_with_latency(relayed_end, socket, latency));
+    Either::Right(own_end)
+}
+
 pub(crate) async fn connect(gate: &GateAddress) -> Result<Pin<Box<dyn Transport>>, Error> {
     let failed = |error: &dyn fmt::Display| Error::Connect(gate.clone(), error.to_string());
-    if let Some(dial) = &gate.1 {
-        return first_to_end(DIAL_STAGGER, || dial())
+    if let Some(dial) = &gate.dial {
+        let socket = first_to_end(DIAL_STAGGER, || dial())
             .await
-            .map_err(|error| failed(&error));
+            .map_err(|error| failed(&error))?;
+        return Ok(framed(delayed(socket, gate.latency)));
     }
 
-    let uri = gate.0.parse::<Uri>().map_err(|error| failed(&error))?;
+    let uri = gate.name.parse::<Uri>().map_err(|error| failed(&error))?;
     let socket = open(&uri).await.map_err(|error| failed(&error))?;
+    let socket = delayed(socket, gate.latency);
     if matches!(uri.scheme_str(), Some("tcp" | "tls")) {
         return Ok(framed(socket));
     }
@@ -182,7 +213,7 @@ pub(crate) async fn connect(gate: &GateAddress) -> Result<Pin<Box<dyn Transport>
     let config = WebSocketConfig::default()
         .read_buffer_size(READ_BUFFER_BYTES)
         .max_frame_size(Some(MESSAGE_BYTES_MAX));
-    let connecting = tokio_tungstenite::client_async_with_config(&gate.0, socket, Some(config));
+    let connecting = tokio_tungstenite::client_async_with_config(&gate.name, socket, Some(config));
     let (socket, _) = connecting.await.map_err(|error| match error {
         WsError::Http(answer) => failed(&format_args!(
             "it answers {}; a gate's WebSocket is at /ws",

@@ -215,12 +215,13 @@ fn mismatch(written: &Shape, read: &Shape) -> Option<String> {
 
 /// The name of a struct field, at any depth, that `old` has and `new` lacks.
 fn lost_member(old: &Shape, new: &Shape) -> Option<String> {
-    members(old)
-        .filter(|_| old.r#type == new.r#type)
-        .find_map(|(name, inner)| match member(new, name) {
-            Some(new) => lost_member(inner, new),
-            None => (old.r#type == "struct").then(|| name.to_owned()),
-        })
+    if old.r#type != new.r#type {
+        return None;
+    }
+    members(old).find_map(|(name, inner)| match member(new, name) {
+        Some(new) => lost_member(inner, new),
+        None => (old.r#type == "struct").then(|| name.to_owned()),
+    })
 }
 
 #[cfg(test)]

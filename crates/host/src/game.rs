@@ -2,14 +2,19 @@
 
 use std::sync::Arc;
 
-use cellmesh_mesh::chunks::{self, Chunks};
+use cellmesh_mesh::{
+    chunks::{self, Chunks},
+    feeds::FeedStream,
+};
 use cellmesh_proto::{
     ShardId,
     mesh::{
         CheckGiftRequest, CheckGiftResponse, CheckTablesRequest, CheckTablesResponse,
-        DescribeRequest, ListTimesRequest, PeekRequest, Times, game_server,
+        DescribeRequest, ListTimesRequest, LiveTables, PeekRequest, RecordRequest, Times,
+        game_server,
     },
-    shard::{Inspection, InspectionResult},
+    recording::Entry,
+    shard::{Id, Inspection, InspectionResult, TailEvent},
 };
 use prost::Message;
 use tonic::{Request, Response, Status};
@@ -22,6 +27,22 @@ pub(crate) struct Service(pub(crate) Arc<Host>);
 impl game_server::Game for Service {
     type DescribeStream = Chunks;
     type PeekStream = Chunks;
+    type ReadTablesStream = Chunks;
+    type TailStream = FeedStream<TailEvent>;
+    type RecordStream = FeedStream<Entry>;
+
+    async fn tail(&self, entity: Request<Id>) -> Result<Response<Self::TailStream>, Status> {
+        self.0.tails.open(entity.into_inner())
+    }
+
+    async fn record(
+        &self,
+        request: Request<RecordRequest>,
+    ) -> Result<Response<Self::RecordStream>, Status> {
+        self.0
+            .recordings
+            .open(request.into_inner().space.map(ShardId))
+    }
 
     async fn describe(&self, _: Request<DescribeRequest>) -> Result<Response<Chunks>, Status> {
         Ok(chunks::answer(self.0.loaded_game().library.manifest()))
@@ -68,6 +89,16 @@ impl game_server::Game for Service {
             .unwrap_or_else(|panic| Err(panic.to_string()))
             .map_err(Status::invalid_argument)?;
         Ok(Response::new(CheckGiftResponse {}))
+    }
+
+    async fn read_tables(&self, _: Request<DescribeRequest>) -> Result<Response<Chunks>, Status> {
+        let game = self.0.loaded_game();
+        let live = LiveTables {
+            digest: game.tables,
+            is_pushed: game.tables != game.built_in_tables,
+            rows: game.library.table_rows(),
+        };
+        Ok(chunks::answer(live.encode_to_vec().into()))
     }
 
     async fn check_tables(

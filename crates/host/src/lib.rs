@@ -1,6 +1,7 @@
 //! Runs, saves, places and moves shards. The base and game-cell services are each one such host.
 
 mod compare;
+mod copies;
 mod game;
 mod loaded_game;
 mod metrics;
@@ -9,6 +10,7 @@ mod orders;
 mod paths;
 mod placement;
 mod plan;
+mod reports;
 mod requests;
 mod role;
 mod rollbacks;
@@ -25,15 +27,19 @@ mod trial;
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use anyhow::{Result, ensure};
-use cellmesh_mesh::{Listening, MESSAGE_BYTES_MAX, Node, Pool, Storage, Transport, mail_service};
+use bytes::Bytes;
+use cellmesh_mesh::{
+    Listening, MESSAGE_BYTES_MAX, Node, Pool, Storage, Transport, feeds::Feeds, mail_service,
+};
 use cellmesh_proto::{
     ShardId,
     machine::Library,
     mesh::{Service, game_server::GameServer, host_server::HostServer},
     persistence::World,
-    shard::Seed,
+    shard::{Id, Seed, TailEvent},
 };
 use futures_util::future::BoxFuture;
+use prost::Message;
 use tokio::{runtime, sync::watch, time};
 
 pub use crate::{
@@ -42,7 +48,10 @@ pub use crate::{
     role::Role,
     trial::{Takeover, try_out},
 };
-use crate::{loaded_game::LoadedGame, metrics::Metrics, table::Table, throttle::Throttle};
+use crate::{
+    copies::Copies, loaded_game::LoadedGame, metrics::Metrics, runner::Recordings, table::Table,
+    throttle::Throttle,
+};
 
 /// How long a stopping pod may take to save the shards that no other pod has taken over.
 const RELEASE_DEADLINE: Duration = Duration::from_secs(18);
@@ -66,6 +75,13 @@ pub struct Config {
     /// Whether to log a client's call that has an argument unknown to the game. In production, such
     /// a call just comes from a client of another version.
     pub reports_unknown_arguments: bool,
+    /// A shard whose snapshot is larger is copied to its target before it is paused for a move.
+    pub paused_move_bytes_max: u64,
+}
+
+impl Config {
+    /// A snapshot of this size is taken, sent and restored in about two milliseconds.
+    pub const PAUSED_MOVE_BYTES_MAX: u64 = 256 << 10;
 }
 
 struct Host {
@@ -75,6 +91,7 @@ struct Host {
     world: World,
     loaded_game: watch::Sender<Arc<LoadedGame>>,
     table: Table,
+    copies: Copies,
     storage: Storage,
     transport: Transport,
     pathfinding: Pool,
@@ -85,6 +102,9 @@ struct Host {
     save_failures: Throttle,
     search_failures: Throttle,
     metrics: Metrics,
+    /// The entities that operators tail.
+    tails: Feeds<Id, TailEvent>,
+    recordings: Recordings,
 }
 
 /// Runs the shards of a role. Returns once the node has been told
@@ -154,11 +174,14 @@ async fn serve(
     let host = Arc::new(Host {
         loaded_game: watch::Sender::new(Arc::new(loaded_game)),
         table: Table::default(),
+        copies: Copies::default(),
         transport: Transport::new(&node),
         pathfinding: Pool::new(&node, Service::Pathfinding),
         save_failures: Throttle::default(),
         search_failures: Throttle::default(),
         metrics: Metrics::new(&node),
+        tails: Feeds::default(),
+        recordings: Feeds::default(),
         node: node.clone(),
         io: runtime::Handle::current(),
         config,
@@ -188,6 +211,7 @@ async fn serve(
         () = host.keep_announcing() => unreachable!("announcing goes on for ever"),
         () = host.keep_current() => unreachable!("following the game goes on for ever"),
         never = rollbacks::follow(&host) => match never {},
+        never = node.watch_for_crashes() => match never {},
         result = drain(&host) => result,
     }
 }
@@ -230,6 +254,14 @@ fn seed(node: &Node, shard: ShardId, generation: u64, base_shards: u32) -> Seed 
 }
 
 impl Host {
+    fn seed(&self, shard: ShardId, generation: u64) -> Bytes {
+        let seed = Seed {
+            reports_unknown_arguments: self.config.reports_unknown_arguments,
+            ..seed(&self.node, shard, generation, self.world.base_shards)
+        };
+        seed.encode_to_vec().into()
+    }
+
     fn permanent_shards(&self) -> BTreeMap<ShardId, String> {
         self.role
             .permanent_shards(self.world.base_shards, &self.loaded_game().cells)

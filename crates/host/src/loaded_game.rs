@@ -10,7 +10,7 @@ use prost::Message;
 use tokio::time;
 use tonic::Status;
 
-use crate::{Host, paths::KnownGrid};
+use crate::{Host, paths::Digested};
 
 const TABLES_POLL_PERIOD: Duration = Duration::from_secs(1);
 
@@ -27,8 +27,8 @@ pub(crate) struct LoadedGame {
     offered_tables: u64,
     /// The names of the permanent spaces' cells.
     pub(crate) cells: BTreeMap<ShardId, String>,
-    /// Navigation grids, by the name of their space or template.
-    pub(crate) grids: Arc<BTreeMap<String, KnownGrid>>,
+    /// Grids and meshes, by the name of their space or template.
+    pub(crate) terrains: Arc<BTreeMap<String, Digested>>,
 }
 
 /// Reads a game's manifest.
@@ -50,10 +50,10 @@ impl LoadedGame {
             .iter()
             .filter_map(|space| Some((ShardId(space.shard?), format!("cell/{}", space.name))));
         let cells = cells.collect();
-        let grids = spaces
+        let terrains = spaces
             .into_iter()
-            .filter_map(|space| Some((space.name, KnownGrid::new(space.grid?))));
-        let grids = Arc::new(grids.collect());
+            .filter_map(|space| Some((space.name, Digested::new(space.terrain?))));
+        let terrains = Arc::new(terrains.collect());
 
         Ok(Self {
             library,
@@ -63,7 +63,7 @@ impl LoadedGame {
             built_in_tables: tables,
             offered_tables: tables,
             cells,
-            grids,
+            terrains,
         })
     }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use cellmesh_mesh::{Node, lock};
-use cellmesh_proto::mesh::Times;
+use cellmesh_proto::{mesh::Times, shard::CallTimes};
 use prometheus_client::metrics::{
     counter::Counter,
     family::Family,
@@ -24,7 +24,9 @@ pub(crate) struct Metrics {
     pub(crate) handoffs: Counter,
     step_seconds: Histogram,
     system_seconds: Histograms,
-    /// Running totals of the step and system times, for the console. Steps have the empty name.
+    call_seconds: Histograms,
+    call_refusals: Family<[(&'static str, String); 1], Counter>,
+    /// Running totals of the times of steps, systems and calls, for the console. Steps have the empty name.
     times: Mutex<Times>,
     pub(crate) pause_seconds: Histogram,
     pub(crate) moves: Family<[(&'static str, &'static str); 1], Counter>,
@@ -60,6 +62,12 @@ impl Metrics {
                 "How long one of the game's systems runs in a tick of a shard",
                 Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.000_01, 4.0, 10))),
             ),
+            call_seconds: metrics.add(
+                "call_seconds",
+                "How long the handler of one of the game's calls runs",
+                Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.000_001, 4.0, 11))),
+            ),
+            call_refusals: metrics.add("call_refusals", "Calls that the game has refused, or whose handler was undone", Family::default()),
             times: Mutex::default(),
             pause_seconds: metrics.seconds("move_pause_seconds", "How long a shard stands still in a move from here"),
             moves: metrics.add("shard_moves", "Moves from here", Family::default()),
@@ -72,6 +80,11 @@ impl Metrics {
         }
     }
 
+    pub(crate) fn count_move(&self, has_arrived: bool) {
+        let outcome = if has_arrived { "moved" } else { "failed" };
+        self.moves.get_or_create(&[("outcome", outcome)]).inc();
+    }
+
     pub(crate) fn time_step(&self, took: Duration) {
         self.step_seconds.observe(took.as_secs_f64());
         self.add_time("", took);
@@ -82,6 +95,31 @@ impl Metrics {
             .get_or_create(&[("system", system.to_owned())])
             .observe(took.as_secs_f64());
         self.add_time(system, took);
+    }
+
+    pub(crate) fn time_calls(
+        &self,
+        CallTimes {
+            call,
+            nanos,
+            refusals,
+        }: CallTimes,
+    ) {
+        let labels = [("call", call)];
+        let histogram = self.call_seconds.get_or_create_owned(&labels);
+        for took in &nanos {
+            histogram.observe(Duration::from_nanos(*took).as_secs_f64());
+        }
+        self.call_refusals
+            .get_or_create(&labels)
+            .inc_by(refusals.into());
+
+        let [(_, call)] = labels;
+        let mut times = lock(&self.times);
+        let total = times.calls.entry(call).or_default();
+        total.runs += nanos.len() as u64;
+        total.nanos += nanos.iter().sum::<u64>();
+        total.refusals += u64::from(refusals);
     }
 
     fn add_time(&self, system: &str, took: Duration) {

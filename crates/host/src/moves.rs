@@ -1,5 +1,8 @@
 //! Moving a shard to another pod.
 //!
+//! A large shard is first copied to the target while it goes on running, so that the snapshot below
+//! need hold only what has changed since. A failure at that stage ends the move, and changes nothing.
+//!
 //! The source pauses the shard between two steps and streams a snapshot. The target restores the
 //! snapshot, swaps the shard's row in SQL to the next epoch, and runs the shard. What the source
 //! does next depends on what it learns:
@@ -63,7 +66,7 @@ enum Sent {
 }
 
 /// The source's side of a move: sends the snapshot, and finds out who owns the shard.
-pub(crate) async fn hand_over(
+pub(crate) async fn send_and_settle(
     storage: Storage,
     target: MemberId,
     channel: Channel,
@@ -86,7 +89,10 @@ pub(crate) async fn hand_over(
         Sent::Unknown(cause) => cause,
     };
     match storage.swap(from, &trace).await {
-        Swapped::Won { epoch } => Moved::Stayed { epoch, cause },
+        Swapped::Won { epoch } => {
+            assert_eq!(epoch, from.epoch + 1, "a swap raises the epoch by one");
+            Moved::Stayed { epoch, cause }
+        }
         Swapped::Lost { epoch, owner } if owner == Some(target) => Moved::Arrived { epoch },
         Swapped::Lost { epoch, owner } => Moved::Lost {
             winner: owner.map(|owner| (epoch, owner)),
@@ -95,10 +101,33 @@ pub(crate) async fn hand_over(
     }
 }
 
+fn deadline_for(snapshot: &[u8]) -> Duration {
+    DEADLINE_BASE + DEADLINE_PER_MIB * (snapshot.len() >> 20) as u32
+}
+
+/// Has the target open a snapshot, and keep it for a later one to build on.
+pub(crate) async fn send_ahead(
+    channel: Channel,
+    snapshot: Snapshot,
+    trace: Trace,
+) -> Result<(), Status> {
+    let bytes = snapshot.encode_to_vec();
+    drop(snapshot);
+    let deadline = deadline_for(&bytes);
+    let chunks = futures_util::stream::iter(chunks::split(bytes.into()));
+    let mut client = HostClient::new(channel);
+    match time::timeout(deadline, client.prepare(trace.request(chunks))).await {
+        Ok(answer) => answer.map(drop),
+        Err(_) => Err(Status::deadline_exceeded(format!(
+            "no answer within {deadline:?}"
+        ))),
+    }
+}
+
 async fn send(channel: Channel, snapshot: Snapshot, trace: &Trace) -> Sent {
     let bytes = snapshot.encode_to_vec();
     drop(snapshot);
-    let deadline = DEADLINE_BASE + DEADLINE_PER_MIB * (bytes.len() >> 20) as u32;
+    let deadline = deadline_for(&bytes);
 
     // Set by whichever comes first: the stream releasing the last chunk, or the source giving up.
     // If the source is first, the last chunk is withheld, so the target cannot swap.

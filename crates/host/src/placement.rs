@@ -37,7 +37,9 @@ use crate::{
 const PERIOD: Duration = Duration::from_millis(250);
 const DELAY_AFTER_FAILURE: Duration = Duration::from_secs(1);
 const STEP_DEADLINE: Duration = Duration::from_secs(60);
-const STEPS_AT_ONCE: usize = 4;
+const MOVES_AT_ONCE: usize = 4;
+/// More than moves, since a recovery pauses nothing that runs.
+const RECOVERIES_AT_ONCE: usize = 16;
 /// How often the leader reads the shards' rows, to find spaces whose opener could not start them.
 const LISTING_PERIOD: Duration = Duration::from_secs(2);
 /// How long a pod whose lease has expired has to answer a probe. If the pod is dead, this delays
@@ -86,16 +88,19 @@ pub(crate) async fn lead(host: &Host) {
                 .members(host.node.service())
                 .map(|member| MemberId(member.id)),
         );
-        let outcome = tokio::select! {
-            biased;
-            () = host.node.until(|view| members.iter().any(|id| view.member(*id).is_none())) => continue,
-            outcome = round(host, &mut wanted) => outcome,
+        let round_and_rest = async {
+            let mut rest = PERIOD;
+            if let Err(status) = round(host, &mut wanted).await {
+                tracing::warn!("placement: {}", status.message());
+                rest = DELAY_AFTER_FAILURE;
+            }
+            time::sleep(rest).await;
         };
-
-        let failed = outcome
-            .inspect_err(|status| tracing::warn!("placement: {}", status.message()))
-            .is_err();
-        time::sleep(if failed { DELAY_AFTER_FAILURE } else { PERIOD }).await;
+        tokio::select! {
+            biased;
+            () = host.node.until(|view| members.iter().any(|id| view.member(*id).is_none())) => {}
+            () = round_and_rest => {}
+        }
     }
 }
 
@@ -211,13 +216,16 @@ async fn round(host: &Host, wanted: &mut WantedShards) -> Result<(), Status> {
     ));
     steps.retain(|step| !matches!(step, Step::Adopt { to, .. } if silent.contains(to)));
     // Recoveries go before moves, because their shards are not running at all.
-    steps.sort_by_key(|step| matches!(step, Step::Move { .. }));
-
+    let (moves, recoveries): (Vec<_>, Vec<_>) = steps
+        .into_iter()
+        .partition(|step| matches!(step, Step::Move { .. }));
     let wanted = &*wanted;
-    let results = stream::iter(steps)
-        .map(|step| take(host, wanted, &rows, step))
-        .buffer_unordered(STEPS_AT_ONCE);
-    results.collect::<Vec<_>>().await.into_iter().collect()
+    let mut results = Vec::new();
+    for (steps, at_once) in [(recoveries, RECOVERIES_AT_ONCE), (moves, MOVES_AT_ONCE)] {
+        let taking = stream::iter(steps).map(|step| take(host, wanted, &rows, step));
+        results.extend(taking.buffer_unordered(at_once).collect::<Vec<_>>().await);
+    }
+    results.into_iter().collect()
 }
 
 /// Pods that hold a lease but do not answer. They keep their shards, but are left out of the plan,
@@ -263,6 +271,10 @@ fn pods(service: Service, view: &View) -> Vec<Pod> {
             .filter(|holding| holding.pinned)
             .map(|holding| ShardId(holding.shard))
             .collect();
+        let split = held()
+            .filter(|holding| holding.area.is_some())
+            .map(|holding| ShardId(holding.shard))
+            .collect();
         let is_outdated = newest.is_some_and(|newest| newest.version != member.version);
         Pod {
             id: MemberId(member.id),
@@ -270,6 +282,7 @@ fn pods(service: Service, view: &View) -> Vec<Pod> {
             is_outdated,
             shards,
             pinned,
+            split,
         }
     });
     pods.collect()
@@ -303,8 +316,8 @@ async fn take(
         .node
         .tracer()
         .always(doing)
-        .with("shard", || name.clone())
-        .with("to", || target.name.clone());
+        .with("cellmesh.shard.name", || name.clone())
+        .with("cellmesh.move.target", || target.name.clone());
     let trace = span.trace();
 
     let call = async {

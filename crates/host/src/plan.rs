@@ -5,6 +5,8 @@ use cellmesh_proto::{MemberId, ShardId};
 /// A shard's weight on top of its load, in microseconds a second, so that idle shards are spread by
 /// count.
 const SHARD_WEIGHT: u64 = 50_000;
+/// A shard counts as busy from this load on.
+const BUSY_LOAD: u32 = 20_000;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Pod {
@@ -17,6 +19,8 @@ pub(crate) struct Pod {
     pub(crate) shards: Vec<(ShardId, u32)>,
     /// Shards that an operator has moved to this pod. Balancing leaves them here.
     pub(crate) pinned: Vec<ShardId>,
+    /// Cells of split spaces. Each exists to use another pod, and so counts as busy.
+    pub(crate) split: Vec<ShardId>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +43,40 @@ fn weight(load: u32) -> u64 {
 impl Pod {
     pub(crate) fn weight(&self) -> u64 {
         self.shards.iter().map(|(_, load)| weight(*load)).sum()
+    }
+
+    fn is_busy(&self, (shard, load): (ShardId, u32)) -> bool {
+        load >= BUSY_LOAD || self.split.contains(&shard)
+    }
+
+    fn busy_count(&self) -> usize {
+        self.shards
+            .iter()
+            .filter(|shard| self.is_busy(**shard))
+            .count()
+    }
+
+    /// Whether no shard is busy, or nearly so. The margin keeps noise in the load from moving shards.
+    fn is_quiet(&self) -> bool {
+        self.split.is_empty() && self.shards.iter().all(|(_, load)| *load < BUSY_LOAD / 2)
+    }
+
+    fn can_give(&self, shard: ShardId, earlier: &[Step]) -> bool {
+        let has_moved =
+            |step: &Step| matches!(step, Step::Move { shard: moved, .. } if *moved == shard);
+        !self.pinned.contains(&shard) && !earlier.iter().any(has_moved)
+    }
+
+    fn give(&mut self, index: usize, to: &mut Self) -> Step {
+        let (shard, load) = self.shards.swap_remove(index);
+        to.shards.push((shard, load));
+        to.split
+            .extend(self.split.extract_if(.., |cell| *cell == shard));
+        Step::Move {
+            shard,
+            from: self.id,
+            to: to.id,
+        }
     }
 }
 
@@ -75,42 +113,64 @@ pub(crate) fn plan(pods: Vec<Pod>, orphans: &[ShardId]) -> Vec<Step> {
     }
 
     if steps.is_empty() {
-        while let Some(step) = even_out(&mut pods, &steps) {
+        while let Some(step) =
+            spread_busy(&mut pods, &steps).or_else(|| even_out(&mut pods, &steps))
+        {
             steps.push(step);
         }
     }
     steps
 }
 
+/// Plans one move to a pod that has no busy shard, from a pod that has several. Weight alone would
+/// not, if idle shards make the first pod look as heavy.
+fn spread_busy(pods: &mut [Pod], earlier: &[Step]) -> Option<Step> {
+    pods.sort_by_cached_key(|pod| (pod.is_outdated, !pod.is_quiet(), pod.weight(), pod.id));
+    let (quiet, others) = pods.split_first_mut()?;
+    if !quiet.is_quiet() {
+        return None;
+    }
+
+    for busy in others.iter_mut().rev() {
+        if busy.busy_count() < 2 {
+            continue;
+        }
+        let movable = (0..busy.shards.len()).filter(|index| {
+            let shard = busy.shards[*index];
+            busy.is_busy(shard) && busy.can_give(shard.0, earlier)
+        });
+        if let Some(index) = movable.min_by_key(|index| busy.shards[*index].1) {
+            return Some(busy.give(index, quiet));
+        }
+    }
+    None
+}
+
 /// Plans one move to the lightest pod, from the heaviest pod that has a shard worth moving.
 fn even_out(pods: &mut [Pod], earlier: &[Step]) -> Option<Step> {
-    pods.sort_by_key(|pod| (pod.is_outdated, pod.weight(), pod.id));
+    pods.sort_by_cached_key(|pod| (pod.is_outdated, pod.weight(), pod.id));
     let (light, others) = pods.split_first_mut()?;
-    let is_fresh = |id: ShardId| {
-        !earlier
-            .iter()
-            .any(|step| matches!(step, Step::Move { shard, .. } if *shard == id))
-    };
 
-    others.iter_mut().rev().find_map(|heavy| {
+    for heavy in others.iter_mut().rev() {
         let gap = heavy.weight().saturating_sub(light.weight());
         // A move must be a clear gain, so that noise in the load cannot bounce a shard between
         // pods.
         let is_worthwhile =
             |load: u32| weight(load) + SHARD_WEIGHT / 2 + u64::from(load) / 4 <= gap;
-        let movable = heavy.shards.iter().enumerate().filter(|(_, (id, load))| {
-            is_worthwhile(*load) && is_fresh(*id) && !heavy.pinned.contains(id)
+        // `spread_busy` would undo the move of a pod's only busy shard.
+        let has_one_busy = heavy.busy_count() == 1;
+        let movable = (0..heavy.shards.len()).filter(|index| {
+            let (shard, load) = heavy.shards[*index];
+            let must_stay = has_one_busy && heavy.is_busy((shard, load));
+            is_worthwhile(load) && !must_stay && heavy.can_give(shard, earlier)
         });
         // Moving half of the gap would leave the two pods equal.
-        let (index, _) = movable.min_by_key(|(_, (_, load))| weight(*load).abs_diff(gap / 2))?;
-        let (shard, load) = heavy.shards.swap_remove(index);
-        light.shards.push((shard, load));
-        Some(Step::Move {
-            shard,
-            from: heavy.id,
-            to: light.id,
-        })
-    })
+        let best = movable.min_by_key(|index| weight(heavy.shards[*index].1).abs_diff(gap / 2));
+        if let Some(index) = best {
+            return Some(heavy.give(index, light));
+        }
+    }
+    None
 }
 
 #[cfg(test)]
@@ -130,6 +190,7 @@ mod tests {
                 is_outdated: false,
                 shards,
                 pinned: Vec::new(),
+                split: Vec::new(),
             }
         };
         (0..).zip(loads).map(pod).collect()
@@ -226,6 +287,33 @@ mod tests {
         assert_eq!(settle(pods.clone(), vec![]).0, [vec![1, 2, 3], vec![4]]);
         pods[0].draining = true;
         assert_eq!(settle(pods, vec![]).0[0].len(), 0);
+    }
+
+    #[test]
+    fn idle_shards_do_not_keep_a_pod_from_taking_one_of_two_busy_ones() {
+        let settled = settle(pods(&[&[30_000, 40_000], &[0, 0, 0]]), vec![]).0;
+        for loads in settled {
+            assert_eq!(loads.iter().filter(|load| **load > 0).count(), 1);
+        }
+    }
+
+    #[test]
+    fn the_cells_of_a_split_space_get_a_pod_each_however_light_they_are() {
+        let mut pods = pods(&[&[900, 800], &[700, 0], &[600, 0], &[0, 0]]);
+        for (pod, cells) in pods.iter_mut().zip([&[0, 1][..], &[2], &[4]]) {
+            pod.split = cells.iter().copied().map(ShardId).collect();
+        }
+        let first_step = Step::Move {
+            shard: ShardId(1),
+            from: MemberId(0),
+            to: MemberId(3),
+        };
+        assert_eq!(plan(pods, &[])[0], first_step);
+    }
+
+    #[test]
+    fn loads_that_hover_around_busy_move_nothing() {
+        assert_eq!(plan(pods(&[&[22_000, 22_000], &[17_000, 17_000]]), &[]), []);
     }
 
     #[test]

@@ -8,7 +8,7 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use cellmesh_mesh::telemetry::Trace;
+use cellmesh_mesh::telemetry::{Span, Trace};
 use cellmesh_proto::{
     ShardId,
     persistence::{Fence, LoadRequest},
@@ -21,7 +21,11 @@ use prost::Message;
 use tokio::{sync::watch, task::JoinSet, time};
 use tonic::{Code, Status};
 
-use crate::{Host, paths, placement};
+use crate::{
+    Host,
+    paths::{self, Digested},
+    placement, spans,
+};
 
 /// The most searches in one call. A call runs on one thread, so smaller batches spread better.
 const SEARCH_BATCH_MAX: usize = 32;
@@ -42,6 +46,8 @@ pub(crate) struct Requests {
     /// The shard's current fence. A failed move can raise the epoch, and claims in flight must
     /// retry with the new one.
     fence: watch::Sender<Fence>,
+    /// What the shard has last said of the changes to its terrain.
+    changes: Option<Digested>,
 }
 
 impl Requests {
@@ -76,17 +82,24 @@ impl Requests {
             let answer = Answer {
                 entity,
                 ticket,
-                trace: trace.clone(),
-                body: None,
+                ..Answer::default()
             };
-            let trace = Trace(trace);
+            let span = spans::start(host, &Trace(trace), &body);
             match body {
-                request::Body::Path(search) if !trace.is_sampled() => {
-                    searches.push((search, answer))
+                request::Body::Path(mut search) => {
+                    if let Some(changes) = search.changes.take() {
+                        self.search_in_batches(host, std::mem::take(&mut searches), is_crowded);
+                        self.changes = Some(Digested::new(changes));
+                    }
+                    if span.is_sampled() {
+                        self.search(host, vec![(search, answer)], is_crowded, span);
+                    } else {
+                        searches.push((search, answer));
+                    }
                 }
                 // A traced claim goes alone to get its own span, and a large one to keep batches small.
                 request::Body::Claim(claim)
-                    if !trace.is_sampled()
+                    if !span.is_sampled()
                         && claim.encoded_len() <= CLAIM_BATCH_BYTES_MAX / CLAIM_BATCH_MAX =>
                 {
                     claims.push((claim, answer))
@@ -97,27 +110,15 @@ impl Requests {
                         fence: self.fence.subscribe(),
                         loading,
                         is_crowded,
-                        trace,
+                        trace: span.trace(),
                     };
-                    self.under_way
-                        .spawn_on(alone.carry_out(body, answer), &host.io);
+                    let answers = spans::until_answered(span, alone.carry_out(body, answer));
+                    self.under_way.spawn_on(answers, &host.io);
                 }
             }
         }
 
-        let on_one_grid = searches.chunk_by(|(a, _), (b, _)| a.toggled == b.toggled);
-        for batch in on_one_grid.flat_map(|searches| searches.chunks(SEARCH_BATCH_MAX)) {
-            self.under_way.spawn_on(
-                search_all(
-                    Arc::clone(host),
-                    batch.to_vec(),
-                    is_crowded,
-                    Trace::default(),
-                ),
-                &host.io,
-            );
-        }
-
+        self.search_in_batches(host, searches, is_crowded);
         for batch in claims.chunks(CLAIM_BATCH_MAX) {
             let claims = claim_all(
                 Arc::clone(host),
@@ -127,6 +128,35 @@ impl Requests {
             );
             self.under_way.spawn_on(claims, &host.io);
         }
+    }
+
+    fn search_in_batches(
+        &mut self,
+        host: &Arc<Host>,
+        searches: Vec<(Search, Answer)>,
+        is_crowded: bool,
+    ) {
+        for batch in searches.chunks(SEARCH_BATCH_MAX) {
+            self.search(host, batch.to_vec(), is_crowded, Span::default());
+        }
+    }
+
+    fn search(
+        &mut self,
+        host: &Arc<Host>,
+        batch: Vec<(Search, Answer)>,
+        is_crowded: bool,
+        span: Span,
+    ) {
+        let answers = search_all(
+            Arc::clone(host),
+            batch,
+            self.changes.clone(),
+            is_crowded,
+            span.trace(),
+        );
+        self.under_way
+            .spawn_on(spans::until_answered(span, answers), &host.io);
     }
 }
 
@@ -152,9 +182,7 @@ impl Alone {
         let storage = &host.storage;
         let shard = ShardId(loading.shard);
         let body = match request {
-            request::Body::Path(search) => {
-                return search_all(host, vec![(search, answer)], is_crowded, trace).await;
-            }
+            request::Body::Path(_) => unreachable!("each search is in a batch"),
             request::Body::Claim(claim) => {
                 return claim_all(host, fence, vec![(claim, answer)], trace).await;
             }
@@ -267,6 +295,7 @@ async fn retry<T, F: Future<Output = Result<T, Status>>>(
 async fn search_all(
     host: Arc<Host>,
     batch: Vec<(Search, Answer)>,
+    changes: Option<Digested>,
     is_crowded: bool,
     trace: Trace,
 ) -> Vec<Answer> {
@@ -276,13 +305,16 @@ async fn search_all(
             "{UNDER_WAY_MAX} requests of this cell are under way"
         ))
     };
-    let found = if is_crowded {
-        Err(too_many())
-    } else {
-        paths::find(&host, searches, &trace).await
+    let found = match &changes {
+        None => Err(Status::failed_precondition(
+            "the cell must send its changes again",
+        )),
+        Some(_) if is_crowded => Err(too_many()),
+        Some(changes) => paths::find(&host, searches, changes, &trace).await,
     };
 
     if let Err(status) = &found
+        && changes.is_some()
         && host.search_failures.admits()
     {
         tracing::error!(
@@ -294,7 +326,7 @@ async fn search_all(
 
     let body = |index: usize| match &found {
         Ok(paths) => answer::Body::Path(paths.get(index).cloned().unwrap_or_default()),
-        Err(_) => answer::Body::PathFailed(true),
+        Err(_) => answer::Body::PathFailed(changes.is_none()),
     };
     answers
         .into_iter()

@@ -13,7 +13,11 @@
 use std::{sync::Arc, time::Duration};
 
 use backon::Retryable;
-use cellmesh_mesh::retry;
+use bytes::Bytes;
+use cellmesh_mesh::{
+    retry,
+    telemetry::{Span, Trace},
+};
 use cellmesh_proto::{
     ShardId,
     mesh::Snapshot,
@@ -25,12 +29,19 @@ use tonic::{Code, Status};
 use crate::{Host, schedule::Schedule, sleep};
 
 const RELEASE_RETRY_DELAY: Duration = Duration::from_millis(250);
+/// Further traces show no wait for their commits.
+const COMMIT_SPANS_MAX: usize = 256;
 
 pub(crate) struct Saves {
     schedule: Schedule,
     in_flight: JoinSet<Event>,
     /// When the oldest commit that is not yet in SQL was made, for the metrics.
     committing_since: Option<Instant>,
+    /// Each with the version that it waits for.
+    commit_spans: Vec<(u64, Span)>,
+    /// Whether a checkpoint may have been written since the cache was last trimmed. Without one, a
+    /// commit need not wait for a trim.
+    has_checkpoint: bool,
 }
 
 pub(crate) enum Event {
@@ -63,6 +74,8 @@ impl Saves {
             schedule,
             in_flight: JoinSet::new(),
             committing_since: None,
+            commit_spans: Vec::new(),
+            has_checkpoint: true,
         }
     }
 
@@ -121,6 +134,14 @@ impl Saves {
         }
     }
 
+    /// Starts a span that lasts until SQL has the last step's commit.
+    pub(crate) fn trace_commit(&mut self, host: &Host, trace: Bytes) {
+        if self.commit_spans.len() < COMMIT_SPANS_MAX {
+            let span = host.node.tracer().child(&Trace(trace), "wait for commit");
+            self.commit_spans.push((self.schedule.committed, span));
+        }
+    }
+
     pub(crate) async fn next(&mut self) -> Event {
         let due = async {
             let (at, depth) = self.schedule.next()?;
@@ -135,8 +156,15 @@ impl Saves {
         }
     }
 
-    pub(crate) fn start(&mut self, host: &Host, request: SaveRequest) {
+    pub(crate) fn start(&mut self, host: &Host, mut request: SaveRequest) {
         let depth = request.depth();
+        if depth == Depth::Checkpoint {
+            self.has_checkpoint = true;
+        } else {
+            request.trims_cache = std::mem::take(&mut self.has_checkpoint);
+            let spans = self.commit_spans.iter();
+            request.traces = spans.map(|(_, span)| span.trace().0).collect();
+        }
         let version = self.schedule.changed;
         let storage = host.storage.clone();
         let save =
@@ -153,9 +181,12 @@ impl Saves {
         result: Result<u64, Status>,
     ) -> Finished {
         let now = Instant::now();
+        self.has_checkpoint |= depth == Depth::Checkpoint || result.is_err();
         match result {
             Ok(version) => {
                 self.schedule.end(depth, Some(version), now);
+                let stored = self.schedule.sql.saved;
+                self.commit_spans.retain(|(awaited, _)| *awaited > stored);
                 if depth == Depth::Store
                     && let Some(since) = self.committing_since.take()
                 {

@@ -18,6 +18,7 @@ use tonic::{Request, Response, Status, Streaming};
 
 use crate::{
     Host,
+    copies::Opened,
     orders::{Move, Order},
     runner::Runner,
     saves::Saves,
@@ -86,6 +87,17 @@ impl host_server::Host for Service {
             .map(Response::new)
     }
 
+    async fn prepare(
+        &self,
+        request: Request<Streaming<Chunk>>,
+    ) -> Result<Response<ReceiveResponse>, Status> {
+        let trace = Trace::of(&request);
+        let snapshot = chunks::join(request.into_inner()).await?;
+        let opened = restore(&self.0, &snapshot, &trace).await?;
+        self.0.keep_copy(&snapshot, opened);
+        Ok(Response::new(ReceiveResponse {}))
+    }
+
     async fn receive(
         &self,
         request: Request<Streaming<Chunk>>,
@@ -112,8 +124,12 @@ async fn adopt(host: Arc<Host>, from: Fence, name: String, trace: Trace) -> Resu
     let version = Records::decode(recovered.records.clone()).map_or(0, |records| records.version);
     let saves = Saves::new(&host, slot.shard, version);
 
-    match Runner::open(slot, row.generation, recovered.records, saves).await {
-        Ok(runner) => {
+    match host
+        .open(slot.shard, row.generation, recovered.records)
+        .await
+    {
+        Ok(opened) => {
+            let runner = Runner::new(slot, row.generation, opened, saves);
             tracing::debug!(
                 shard = runner.name(),
                 row.generation,
@@ -124,7 +140,7 @@ async fn adopt(host: Arc<Host>, from: Fence, name: String, trace: Trace) -> Resu
             runner.start(row.epoch, 0);
             Ok(())
         }
-        Err((slot, reason)) => {
+        Err(reason) => {
             let message = format!(
                 "{} is parked with its data, for it cannot be restored: {reason}",
                 slot.name
@@ -149,17 +165,19 @@ async fn take_over(host: Arc<Host>, snapshot: Snapshot, trace: Trace) -> Result<
         slot.pin();
     }
 
-    let span = host.node.tracer().child(&trace, "restore");
     let saves = Saves::after_move(&host, slot.shard, &snapshot);
-    let opened = Runner::open(slot, snapshot.generation, snapshot.records, saves).await;
-    let runner = opened.map_err(|(_, reason)| {
-        Status::aborted(format!("the snapshot cannot be restored: {reason}"))
-    })?;
-    drop(span);
+    let opened = restore(&host, &snapshot, &trace).await?;
+    let runner = Runner::new(slot, snapshot.generation, opened, saves);
 
     let Swapped::Won { epoch } = host.storage.swap(from, &trace).await else {
         return Err(Status::failed_precondition("another swap came first"));
     };
     runner.start(epoch, snapshot.load);
     Ok(())
+}
+
+async fn restore(host: &Host, snapshot: &Snapshot, trace: &Trace) -> Result<Opened, Status> {
+    let _span = host.node.tracer().child(trace, "restore");
+    let opened = host.open_snapshot(snapshot).await;
+    opened.map_err(|reason| Status::aborted(format!("the snapshot cannot be restored: {reason}")))
 }

@@ -400,11 +400,17 @@ impl ShardSlot {
 
     pub(crate) fn end_step(&self, took: Duration, entities: u32, area: Option<Area>) {
         self.host.metrics.time_step(took);
-        if let Some(slot) = lock(&self.host.table.slots).get_mut(&self.shard) {
-            slot.busy += took;
-            slot.stepping_since = None;
-            slot.holding.entities = entities;
-            slot.holding.area = area;
+        let mut slots = lock(&self.host.table.slots);
+        let Some(slot) = slots.get_mut(&self.shard) else {
+            return;
+        };
+        slot.busy += took;
+        slot.stepping_since = None;
+        slot.holding.entities = entities;
+        let was_split = std::mem::replace(&mut slot.holding.area, area).is_some();
+        // Placement would otherwise take the pod of a cell that has just come for a quiet one.
+        if was_split != area.is_some() {
+            self.host.announce(&slots);
         }
     }
 

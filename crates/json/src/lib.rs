@@ -15,6 +15,18 @@ pub fn unpack(mut bytes: &[u8]) -> Value {
     rmpv::decode::read_value(&mut bytes).map_or(Value::Null, |value| to_json(&value))
 }
 
+/// The fields of an entity's encoded components as JSON, each by a name such as `Purse.gold`.
+pub fn fields(components: &[u8]) -> std::collections::BTreeMap<String, String> {
+    let components = unpack(components);
+    let mut fields = std::collections::BTreeMap::new();
+    for (component, own) in components.as_object().into_iter().flatten() {
+        for (name, value) in own.as_object().into_iter().flatten() {
+            fields.insert(format!("{component}.{name}"), value.to_string());
+        }
+    }
+    fields
+}
+
 fn to_json(value: &Packed) -> Value {
     match value {
         Packed::Nil => Value::Null,

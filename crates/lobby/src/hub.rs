@@ -3,13 +3,14 @@
 //!
 //! A room's life:
 //!
-//! | State   | Begins when                                     | Ends when                        |
-//! |---------|-------------------------------------------------|----------------------------------|
-//! | Party   | A player forms it                               | Its host asks for a quick match  |
-//! | Waiting | A player creates it, or no quick room has space | Its match starts                 |
-//! | Playing | Its host starts it, or a quick room is full     | The battlefield reports a result |
+//! | State | Begins when | Ends when |
+//! |---|---|---|
+//! | Party | A player forms it | Its host asks for a quick match, or joins the ranked queue |
+//! | Waiting | A player creates it, or no quick room has space | Its match starts |
+//! | Queued | A player or a party joins [the ranked queue](crate::queue) | It is merged into a match's room, or one of its players leaves the queue |
+//! | Playing | Its host starts it, a quick room is full, or the queue has made it | The battlefield reports a result |
 //!
-//! A party or a waiting room also ends when its last player leaves.
+//! A room that is not playing also ends when its last player leaves.
 //!
 //! Invariants:
 //!
@@ -20,18 +21,19 @@
 //! - Everything else may be lost in a crash. The hub therefore resends its state every
 //!   `REPEAT_PERIOD`, and players and pages take that as the truth.
 
-use std::cmp::Reverse;
-
 use cellmesh::prelude::*;
 
 use crate::{
     REPEAT_PERIOD, Rules,
     list::{self, Page, Published},
     messages::{Intent, LobbyRequest, MatchFinished, SeatLeft, Seated, Settle},
+    rating,
     room::{Entry, LobbyError, Member, Room},
     rooms::Rooms,
     roster::{LastMatch, Roster, Seat},
 };
+
+const MATCHING_PERIOD: Duration = Duration::from_millis(100);
 
 pub(crate) struct Hub;
 
@@ -44,8 +46,14 @@ impl Kind for Hub {
             .uses::<Page>()
             .base()
             .with::<Rooms>()
-            .with::<Published>();
-        base.on(open).on(serve).on(announce).on(finish).on(repeat);
+            .with::<Published>()
+            .with::<Matching>();
+        base.on(open)
+            .on(serve)
+            .on(match_queued)
+            .on(announce)
+            .on(finish)
+            .on(repeat);
     }
 }
 
@@ -58,6 +66,15 @@ struct Announce {
 #[derive(Call)]
 struct Repeat;
 
+#[derive(Component, Default)]
+struct Matching {
+    /// Runs only while someone is in the ranked queue.
+    timer: Option<TimerId>,
+}
+
+#[derive(Call)]
+struct MatchQueued;
+
 #[handler]
 fn open(_: Ready, ctx: &mut Ctx) {
     ctx.after_then_every(Duration::ZERO, REPEAT_PERIOD, Repeat);
@@ -69,32 +86,47 @@ fn serve(
     ctx: &mut Ctx,
     rooms: &mut Rooms,
     published: &mut Published,
+    matching: &mut Matching,
     #[resource] rules: &Rules,
 ) -> Result<(), LobbyError> {
-    let LobbyRequest { nickname, intent } = request;
+    let LobbyRequest {
+        nickname,
+        intent,
+        ratings,
+        is_logout,
+    } = request;
     let player = ctx.caller().mailbox().unwrap_or_default().entity();
     let room = rooms.room_of(player).ok().cloned();
     let battlefield = room.as_ref().and_then(|room| room.battlefield);
     let was_playing = battlefield.is_some();
+    let was_listed = room
+        .as_ref()
+        .is_some_and(|room| room.entry == Entry::Listed);
+    let forfeits = is_logout
+        && room
+            .as_ref()
+            .is_some_and(|room| rules.is_forfeited_by_logout(room));
 
     // Room ids continue from the current time, so that no id is reused after a rollback.
     let first_free_id = ctx.now().as_millis() as u64;
     let member = Member {
         player: Some(player),
         nickname,
-        ready: false,
-        party: None,
+        ratings,
+        ..Member::default()
     };
     let id = match intent {
         Intent::Greet => {
             ctx.send(player.base(), Seated { room });
             return Ok(());
         }
-        Intent::Depart if was_playing => return Ok(()),
-        Intent::Depart => rooms.unseat(player)?,
-        Intent::Leave => {
+        Intent::Depart if room.is_none() || was_playing && !forfeits => return Ok(()),
+        Intent::Depart | Intent::Leave => {
             let id = rooms.unseat(player)?;
-            ctx.send(player.base(), Seated { room: None });
+            // Mail would wake a player who has logged out.
+            if matches!(intent, Intent::Leave) {
+                ctx.send(player.base(), Seated { room: None });
+            }
             if let Some(space) = battlefield {
                 ctx.send_durably(space.cell(), SeatLeft { player });
             }
@@ -136,15 +168,44 @@ fn serve(
             room.remove_computer()?;
             room.id
         }
+        Intent::ChooseTeam(team) => {
+            let room = rooms.room_of_mut(player)?;
+            room.choose_own_team(rules, player, team)?;
+            room.id
+        }
+        Intent::SetComputerTeam { computer, team } => {
+            let room = rooms.room_of_mut(player)?;
+            room.check_host(player)?;
+            room.choose_computers_team(rules, computer, team)?;
+            room.id
+        }
         Intent::Start => {
             let room = rooms.room_of_mut(player)?;
             room.check_start(player, rules)?;
             start(ctx, rules, room);
             room.id
         }
+        Intent::JoinQueue { mode, properties } => {
+            rooms.skip_ids_up_to(first_free_id);
+            let id = rooms.join_queue(ctx, rules, member, mode, &properties)?;
+            matching
+                .timer
+                .get_or_insert_with(|| ctx.every(MATCHING_PERIOD, MatchQueued));
+            id
+        }
+        Intent::LeaveQueue => {
+            let id = rooms.leave_queue(player)?;
+            if rooms.room_of(player).is_err() {
+                ctx.send(player.base(), Seated { room: None });
+            }
+            id
+        }
     };
 
+    let mut is_listed = false;
     if let Some(room) = rooms.get_mut(id) {
+        room.assign_teams(rules);
+        is_listed = room.entry == Entry::Listed;
         let is_full = room.check_seats(1) == Err(LobbyError::RoomFull);
         let has_just_started = room.battlefield.is_some() && !was_playing;
         if room.entry == Entry::Quick && is_full {
@@ -153,32 +214,50 @@ fn serve(
             tell_members(ctx, room);
         }
     }
-    published.refresh(ctx, rooms);
+    // A refresh goes through all rooms, and the ranked queue can have many.
+    if was_listed || is_listed {
+        published.refresh(ctx, rooms);
+    }
     Ok(())
+}
+
+#[handler]
+fn match_queued(
+    _: MatchQueued,
+    ctx: &mut Ctx,
+    rooms: &mut Rooms,
+    matching: &mut Matching,
+    #[resource] rules: &Rules,
+) {
+    for id in rooms.match_queued(ctx, rules) {
+        if let Some(room) = rooms.get_mut(id) {
+            start(ctx, rules, room);
+        }
+    }
+    if !rooms.has_queued()
+        && let Some(timer) = matching.timer.take()
+    {
+        ctx.cancel(timer);
+    }
 }
 
 /// Opens a room's battlefield. Members are told only after the commit, so a crash cannot start the
 /// match twice.
 fn start(ctx: &mut Ctx, rules: &Rules, room: &mut Room) {
-    let party_size = |party: u64| {
-        room.members
-            .iter()
-            .filter(|member| member.party == Some(party))
-            .count()
-    };
-
-    // Seat each party together, larger parties first.
-    let mut members = Vec::from_iter(room.members.iter().cloned());
-    members.sort_by_key(|member| {
-        let size = member.party.map_or(1, party_size);
-        (Reverse(size), member.party, member.player.is_none())
-    });
+    room.assign_teams(rules);
     let mut seats = Vec::new();
-    for member in members {
+    for index in room.seating() {
+        let member = room.members[index].clone();
         seats.push(Seat {
             player: member.player,
+            rating: room
+                .ranked
+                .as_ref()
+                .map(|ranked| member.rating(&ranked.mode)),
+            team: member.team,
             nickname: member.nickname,
             has_left: false,
+            dropped_at: None,
         });
     }
 
@@ -218,14 +297,25 @@ fn finish(finished: MatchFinished, ctx: &mut Ctx, rooms: &mut Rooms, published: 
         .winners
         .iter()
         .filter_map(|seat| finished.seats.get(*seat as usize));
+    let winning_team = winners.clone().next().and_then(|seat| seat.team);
     let names = Vec::from_iter(winners.map(|seat| seat.nickname.clone()));
     for (number, seat) in (0..).zip(&finished.seats) {
         let Some(player) = seat.player else { continue };
-        let result = LastMatch {
+        let mut result = LastMatch {
             room: room.name.clone(),
             won: finished.winners.contains(&number),
             winners: names.clone(),
+            rating_change: None,
         };
+        if let Some(ranked) = &room.ranked {
+            result.won = seat.team == winning_team && !seat.has_left;
+            result.rating_change = Some(rating::change_for(
+                &ranked.mode,
+                seat,
+                &finished.seats,
+                winning_team,
+            ));
+        }
         ctx.send_durably(player.base(), Settle { result });
     }
 
@@ -236,7 +326,9 @@ fn finish(finished: MatchFinished, ctx: &mut Ctx, rooms: &mut Rooms, published: 
     if let Some(space) = room.battlefield {
         ctx.close_space(space);
     }
-    published.refresh(ctx, rooms);
+    if room.entry == Entry::Listed {
+        published.refresh(ctx, rooms);
+    }
 }
 
 /// Resends the list and the waiting rooms, to repair what a crash may have left out of step.
@@ -251,7 +343,8 @@ fn repeat(
     published.make_pages(ctx, list::pages_for(rules.rooms_max as usize));
     published.repeat(ctx, rooms);
     for room in rooms.all().values() {
-        if room.battlefield.is_none() {
+        // Those in the ranked queue are too many to tell at once, and each asks by itself.
+        if room.battlefield.is_none() && !room.is_queued() {
             tell_members(ctx, room);
         }
     }

@@ -3,16 +3,20 @@
 use cellmesh::prelude::*;
 
 use crate::{
+    Rating,
     room::Room,
     roster::{LastMatch, Seat},
 };
 
 /// From a player to the hub.
-#[derive(Call)]
+#[derive(Call, Default)]
 pub(crate) struct LobbyRequest {
     pub(crate) nickname: String,
     #[was("wish")]
     pub(crate) intent: Intent,
+    pub(crate) ratings: Map<String, Rating>,
+    /// With `Depart`: the player has logged out, and is not just disconnected.
+    pub(crate) is_logout: bool,
 }
 
 /// What a player asks of the hub.
@@ -22,7 +26,7 @@ pub(crate) enum Intent {
     #[default]
     Greet,
     /// The player has logged out or stayed disconnected. Leaves the room, unless its match has
-    /// started.
+    /// started. A logout also leaves a match that it forfeits.
     Depart,
     Create {
         name: String,
@@ -37,6 +41,16 @@ pub(crate) enum Intent {
     AddComputer,
     RemoveComputer,
     Start,
+    JoinQueue {
+        mode: String,
+        properties: Map<String, String>,
+    },
+    LeaveQueue,
+    ChooseTeam(u32),
+    SetComputerTeam {
+        computer: u32,
+        team: u32,
+    },
 }
 
 /// From a battlefield to the hub, durably.
@@ -63,4 +77,10 @@ pub(crate) struct Settle {
 #[derive(Call)]
 pub(crate) struct SeatLeft {
     pub(crate) player: EntityId,
+}
+
+/// From a player to its battlefield, at each change and every few seconds.
+#[derive(Call)]
+pub(crate) struct SeatConnection {
+    pub(crate) is_connected: bool,
 }

@@ -5,10 +5,10 @@ use cellmesh::prelude::*;
 
 use self::calls::*;
 use crate::{
-    LobbyError, REPEAT_PERIOD, Room, Rules,
+    LobbyError, REPEAT_PERIOD, Ranking, Room, Rules,
     hub::Hub,
     list,
-    messages::{Intent, LobbyRequest, Seated, Settle},
+    messages::{Intent, LobbyRequest, SeatConnection, Seated, Settle},
     room,
     roster::LastMatch,
 };
@@ -28,7 +28,7 @@ pub fn player(parts: &mut Parts) {
         .on(fail_to_enter)
         .on(be_evicted)
         .on(settle);
-    base.on(drop_out).on(stay_away);
+    base.on(drop_out).on(come_back).on(stay_away);
     base.on(set_nickname)
         .on(browse)
         .on(create_room)
@@ -40,6 +40,8 @@ pub fn player(parts: &mut Parts) {
         .on(set_ready)
         .on(add_computer)
         .on(remove_computer)
+        .on(choose_team)
+        .on(set_computer_team)
         .on(start_match);
 }
 
@@ -49,6 +51,7 @@ pub struct Lobby {
     /// Empty until the player has chosen one.
     #[sync(owner)]
     #[persist]
+    #[player_name]
     pub nickname: String,
     /// The player's room, if any.
     #[sync(owner)]
@@ -112,7 +115,11 @@ pub mod calls {
         SetReady { ready: bool }
         AddComputer {}
         RemoveComputer {}
+        ChooseTeam { team: u32 }
+        SetComputerTeam { computer: u32, team: u32 }
         StartMatch {}
+        JoinQueue { mode: String }
+        LeaveQueue {}
     }
 }
 
@@ -130,31 +137,53 @@ fn tell_hub(ctx: &mut Ctx, intent: Intent) {
     ctx.send(
         hub(),
         LobbyRequest {
-            nickname: String::new(),
             intent,
+            ..LobbyRequest::default()
         },
     );
 }
 
+/// A forfeit is a loss, which no crash may undo.
+fn report_logout(ctx: &mut Ctx, rules: &Rules, room: Option<&Room>) {
+    let request = LobbyRequest {
+        intent: Intent::Depart,
+        is_logout: true,
+        ..LobbyRequest::default()
+    };
+    if room.is_some_and(|room| rules.is_forfeited_by_logout(room)) {
+        ctx.send_durably(hub(), request);
+    } else {
+        ctx.send(hub(), request);
+    }
+}
+
 impl Lobby {
-    fn ask<C: Call<Reply = ()>>(
+    pub(crate) fn ask<C: Call<Reply = ()>>(
         &self,
         ctx: &mut Ctx,
         intent: Intent,
+        ranking: Option<&Ranking>,
         responder: Responder<C>,
     ) -> Result<(), LobbyError> {
         if self.nickname.is_empty() {
             return Err(LobbyError::NoNickname);
         }
-        ctx.ask(
-            hub(),
-            LobbyRequest {
-                nickname: self.nickname.clone(),
-                intent,
-            },
-        )
-        .answering(responder);
+        let request = LobbyRequest {
+            nickname: self.nickname.clone(),
+            intent,
+            ratings: ranking
+                .map(|ranking| ranking.ratings.clone())
+                .unwrap_or_default(),
+            is_logout: false,
+        };
+        ctx.ask(hub(), request).answering(responder);
         Ok(())
+    }
+
+    fn report_connection(&self, ctx: &mut Ctx, is_connected: bool) {
+        if let Some(space) = self.entered {
+            ctx.send(space.cell(), SeatConnection { is_connected });
+        }
     }
 
     /// Watches the right page of the room list, or none. Watching the same page again is harmless,
@@ -188,16 +217,23 @@ fn log_in(login: Login, ctx: &mut Ctx, lobby: &mut Lobby) -> Result<(), LobbyErr
 }
 
 #[handler]
-fn log_out(_: Logout, ctx: &mut Ctx) {
-    tell_hub(ctx, Intent::Depart);
+fn log_out(_: Logout, ctx: &mut Ctx, lobby: &Lobby, #[resource] rules: &Rules) {
+    lobby.report_connection(ctx, false);
+    report_logout(ctx, rules, lobby.room.as_ref());
 }
 
 #[handler]
 fn drop_out(_: Disconnect, ctx: &mut Ctx, lobby: &mut Lobby) {
+    lobby.report_connection(ctx, false);
     let earlier = lobby.absence.replace(ctx.after(ABSENCE_MAX, AwayFromLobby));
     if let Some(timer) = earlier {
         ctx.cancel(timer);
     }
+}
+
+#[handler]
+fn come_back(_: Reconnect, ctx: &mut Ctx, lobby: &Lobby) {
+    lobby.report_connection(ctx, true);
 }
 
 #[handler]
@@ -217,11 +253,11 @@ fn repeat(_: RepeatToLobby, ctx: &mut Ctx, lobby: &Lobby) {
 }
 
 #[handler]
-fn take_seat(Seated { room }: Seated, ctx: &mut Ctx, lobby: &mut Lobby) {
+fn take_seat(Seated { room }: Seated, ctx: &mut Ctx, lobby: &mut Lobby, #[resource] rules: &Rules) {
     // The player has logged out, so the hub should not still have it in a waiting room.
     if ctx.account().is_none() {
         if room.is_some() {
-            tell_hub(ctx, Intent::Depart);
+            report_logout(ctx, rules, room.as_ref());
         }
         return;
     }
@@ -236,6 +272,7 @@ fn take_seat(Seated { room }: Seated, ctx: &mut Ctx, lobby: &mut Lobby) {
     }
 
     lobby.room = room;
+    lobby.report_connection(ctx, ctx.is_connected());
     lobby.watch(ctx);
 }
 
@@ -251,7 +288,13 @@ fn be_evicted(evicted: Evicted, lobby: &mut Lobby) {
 }
 
 #[handler]
-fn settle(Settle { result }: Settle, record: &mut Record) {
+fn settle(Settle { result }: Settle, record: &mut Record, ranking: Option<&mut Ranking>) {
+    if let (Some(ranking), Some(change)) = (ranking, &result.rating_change) {
+        ranking
+            .ratings
+            .get_or_default(change.mode.clone())
+            .apply(change);
+    }
     *record = Record {
         played: record.played + 1,
         won: record.won + u32::from(result.won),
@@ -288,8 +331,14 @@ fn browse(
 macro_rules! forward_to_hub {
     ($($handler:ident($call:tt: $type:ty) => $intent:expr;)*) => {$(
         #[handler]
-        fn $handler($call: $type, ctx: &mut Ctx, lobby: &Lobby, responder: Responder<$type>) -> Result<(), LobbyError> {
-            lobby.ask(ctx, $intent, responder)
+        fn $handler(
+            $call: $type,
+            ctx: &mut Ctx,
+            lobby: &Lobby,
+            ranking: Option<&Ranking>,
+            responder: Responder<$type>,
+        ) -> Result<(), LobbyError> {
+            lobby.ask(ctx, $intent, ranking, responder)
         }
     )*};
 }
@@ -304,5 +353,7 @@ forward_to_hub! {
     set_ready(call: SetReady) => Intent::Ready(call.ready);
     add_computer(_: AddComputer) => Intent::AddComputer;
     remove_computer(_: RemoveComputer) => Intent::RemoveComputer;
+    choose_team(call: ChooseTeam) => Intent::ChooseTeam(call.team);
+    set_computer_team(call: SetComputerTeam) => Intent::SetComputerTeam { computer: call.computer, team: call.team };
     start_match(_: StartMatch) => Intent::Start;
 }

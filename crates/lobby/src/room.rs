@@ -2,7 +2,7 @@
 
 use cellmesh::{Name, NameError, prelude::*};
 
-use crate::Rules;
+use crate::{Rating, Rules, friends::FRIENDS_MAX, ranking::PROPERTIES_BYTES_MAX};
 
 const NAME_CHARS_MAX: usize = 32;
 
@@ -22,6 +22,20 @@ pub struct Room {
     pub members: List<Member>,
     /// Set once the match has started.
     pub battlefield: Option<SpaceId>,
+    /// Set while the room is in the ranked queue, and in a ranked match.
+    pub ranked: Option<Ranked>,
+    /// Whether a player has chosen a team. Until then, the teams follow the order of the seats.
+    pub has_chosen_teams: bool,
+}
+
+/// The ranked match that a room waits for or plays.
+#[derive(Data, Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Ranked {
+    /// The mode's name.
+    pub mode: String,
+    /// When the room joined the queue, or when its match began.
+    pub since: Time,
 }
 
 /// How players get into a room.
@@ -35,6 +49,8 @@ pub enum Entry {
     Party,
     /// By asking for a quick match, which starts when the room is full.
     Quick,
+    /// By the ranked queue. The room has one player who waits, or both teams of a match.
+    Ranked,
 }
 
 /// A player or a computer in a room.
@@ -49,6 +65,10 @@ pub struct Member {
     pub ready: bool,
     /// The party that the member came with, if any.
     pub party: Option<u64>,
+    /// 0 or 1 in a ranked match, or if the game's rules have teams.
+    pub team: Option<u32>,
+    /// The member's ratings by mode, as of joining the room.
+    pub ratings: Map<String, Rating>,
 }
 
 /// Why the lobby refuses a call.
@@ -88,6 +108,26 @@ pub enum LobbyError {
     NoComputer,
     #[refusal("{reason}")]
     MisleadingName { reason: String },
+    #[refusal("There is no such ranked mode.")]
+    NoSuchMode,
+    #[refusal("A team has up to {most} players, and no computers.")]
+    PartyDoesNotFit { most: u32 },
+    #[refusal("That cannot be done while waiting for a ranked match.")]
+    InTheQueue,
+    #[refusal("You are not waiting for a ranked match.")]
+    NotInTheQueue,
+    #[refusal("The ranked queue is full. Try again later.")]
+    QueueFull,
+    #[refusal("The properties to match on have over {PROPERTIES_BYTES_MAX} bytes.")]
+    PropertiesTooLong,
+    #[refusal("You have {FRIENDS_MAX} friends already.")]
+    TooManyFriends,
+    #[refusal("Teams cannot be chosen here.")]
+    NoChoiceOfTeam,
+    #[refusal("The teams are 0 and 1.")]
+    NoSuchTeam,
+    #[refusal("Each team needs a player.")]
+    EmptyTeam,
 }
 
 pub(crate) fn name(text: &str) -> Result<String, LobbyError> {
@@ -99,6 +139,12 @@ pub(crate) fn name(text: &str) -> Result<String, LobbyError> {
                 reason: Refusal::from(other).reason().to_owned(),
             },
         })
+}
+
+impl Member {
+    pub(crate) fn rating(&self, mode: &str) -> Rating {
+        self.ratings.get(mode).copied().unwrap_or_default()
+    }
 }
 
 impl Room {
@@ -119,8 +165,14 @@ impl Room {
     pub(crate) fn check_waiting(&self) -> Result<(), LobbyError> {
         if self.battlefield.is_some() {
             return Err(LobbyError::MatchStarted);
+        } else if self.ranked.is_some() {
+            return Err(LobbyError::InTheQueue);
         }
         Ok(())
+    }
+
+    pub(crate) fn is_queued(&self) -> bool {
+        self.ranked.is_some() && self.battlefield.is_none()
     }
 
     pub(crate) fn check_seats(&self, count: usize) -> Result<(), LobbyError> {
@@ -156,7 +208,7 @@ impl Room {
                     least: rules.seats_min,
                 })
             }
-            None => Ok(()),
+            None => self.check_teams(rules),
         }
     }
 
@@ -164,10 +216,9 @@ impl Room {
         self.check_seats(1)?;
         let number = self.members.len() - self.players().count() + 1;
         let computer = Member {
-            player: None,
             nickname: format!("Computer {number}"),
             ready: true,
-            party: None,
+            ..Member::default()
         };
         rules
             .has_computers

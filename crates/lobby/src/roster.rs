@@ -2,11 +2,13 @@
 
 use cellmesh::prelude::*;
 
+use crate::{Rating, RatingChange};
+
 /// Who plays a match.
 #[derive(Component, Default)]
 pub struct Roster {
     /// Members of a party sit together, larger parties first. Among those who came together, or
-    /// among those who came alone, computers are last.
+    /// among those who came alone, computers are last. Each team sits together.
     #[sync(all_clients)]
     pub seats: Vec<Seat>,
     pub(crate) room: u64,
@@ -23,6 +25,12 @@ pub struct Seat {
     pub nickname: String,
     /// Whether the player has left the room, and so will not come back.
     pub has_left: bool,
+    /// Since when the player's connection has been gone. `None` while it is there.
+    pub dropped_at: Option<Time>,
+    /// 0 or 1 in a ranked match, or if the game's rules have teams.
+    pub team: Option<u32>,
+    /// In a ranked match: the player's rating at its start.
+    pub rating: Option<Rating>,
 }
 
 /// How a match has ended for one player.
@@ -35,6 +43,8 @@ pub struct LastMatch {
     pub won: bool,
     /// The winners' nicknames. Empty if nobody won, as when all players left.
     pub winners: Vec<String>,
+    /// What a ranked match has done to the player's rating.
+    pub rating_change: Option<RatingChange>,
 }
 
 impl Roster {
@@ -44,6 +54,13 @@ impl Roster {
             room,
             is_finished: false,
         }
+    }
+
+    /// The indexes in `seats` of one team.
+    pub fn team(&self, team: u32) -> Vec<usize> {
+        (0..self.seats.len())
+            .filter(|seat| self.seats[*seat].team == Some(team))
+            .collect()
     }
 
     /// A player's index in `seats`.

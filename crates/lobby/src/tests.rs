@@ -1,3 +1,6 @@
+mod friends;
+mod ranked;
+
 use cellmesh::{
     prelude::*,
     testing::{ClientId, World},

@@ -22,6 +22,7 @@ struct Options {
     period_micros: u64,
     persist: bool,
     public: bool,
+    is_player_name: bool,
 }
 
 pub(crate) fn derive(input: &DeriveInput) -> Result<TokenStream> {
@@ -147,6 +148,7 @@ impl Options {
             period_micros,
             persist: flag(&field.attrs, "persist")?,
             public,
+            is_player_name: flag(&field.attrs, "player_name")?,
         })
     }
 
@@ -158,6 +160,7 @@ impl Options {
         let Self {
             period_micros,
             persist,
+            is_player_name,
             ..
         } = self;
         let former = migrations.iter().map(|Migration { from, with, back }| {
@@ -184,6 +187,7 @@ impl Options {
                 scope: ::cellmesh::__private::Scope::#scope,
                 period: #period_micros,
                 persist: #persist,
+                is_player_name: #is_player_name,
                 shape: ::cellmesh::__private::shape_of::<#ty>,
                 former: &[#(#former),*],
             }

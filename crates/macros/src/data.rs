@@ -277,12 +277,10 @@ impl<'a> Form<'a> {
     }
 
     fn decode(&self) -> TokenStream {
-        let (path, names, old, value) = (
-            &self.path,
-            self.names(),
-            self.bindings("old"),
-            self.pattern("old"),
-        );
+        let path = &self.path;
+        let names = self.names();
+        let old = self.bindings("old");
+        let value = self.pattern("old");
         let defaults = self
             .types
             .iter()
@@ -311,17 +309,18 @@ impl<'a> Form<'a> {
                     }
                 });
                 quote! {
-                    #(let mut #old = #defaults;)*
-                    let (whole, mut is_read) = (reader.clone(), [false; #count]);
-                    reader.fields(|name, reader| match name {
-                        #(#names => ::cellmesh::__private::Wire::decode(reader)
-                            .map(|field| (#old, is_read[#indexes]) = (field, true)),)*
-                        #(#former_names => reader.skip(),)*
-                        _ => reader.skip_unknown(),
-                    })?;
-                    #(#reads)*
-                    ::core::result::Result::Ok(#value)
-                }
+                        #(let mut #old = #defaults;)*
+                        let whole = reader.clone();
+                let mut is_read = [false; #count];
+                        reader.fields(|name, reader| match name {
+                            #(#names => ::cellmesh::__private::Wire::decode(reader)
+                                .map(|field| (#old, is_read[#indexes]) = (field, true)),)*
+                            #(#former_names => reader.skip(),)*
+                            _ => reader.skip_unknown(),
+                        })?;
+                        #(#reads)*
+                        ::core::result::Result::Ok(#value)
+                    }
             }
         }
     }

@@ -38,12 +38,13 @@ pub(crate) fn handler(function: &ItemFn) -> Result<TokenStream> {
     let name = name_of(&function.sig.ident);
     let output = output(function);
     let finish = quote_spanned!(output.span()=> <#output as ::cellmesh::__private::Outcome<#reply>>::into_reply);
+    let types = type_parameters(function);
     let description = quote! {
-        ::cellmesh::Handler::new::<#message, __Identity>(#name, ::std::vec![#(#needs),*], |__invocation| {
+        ::cellmesh::Handler::new::<#message, __Identity<#types>>(#name, ::std::vec![#(#needs),*], |__invocation| {
             let __message = __invocation.message()?;
             let __sources = #sources;
             __invocation.run_handler(__sources, |#pattern, __current| {
-                #finish(#ident(__message, #(#arguments),*))
+                #finish(#ident::<#types>(__message, #(#arguments),*))
             })
         })
     };
@@ -73,10 +74,11 @@ pub(crate) fn system(function: &ItemFn) -> Result<TokenStream> {
         let rule = "a system that returns a component runs only where that is missing, so it cannot take it too";
         return Err(Error::new_spanned(both, rule));
     }
+    let types = type_parameters(function);
     let description = quote! {
-        ::cellmesh::System::new::<#output, __Identity>(#name, ::std::vec![#(#needs),*], |__invocation| {
+        ::cellmesh::System::new::<#output, __Identity<#types>>(#name, ::std::vec![#(#needs),*], |__invocation| {
             let __sources = #sources;
-            __invocation.run_system(__sources, |#pattern, __current| #ident(#(#arguments),*))
+            __invocation.run_system(__sources, |#pattern, __current| #ident::<#types>(#(#arguments),*))
         })
     };
     Ok(wrap(function, &quote!(System), &description))
@@ -95,15 +97,23 @@ fn wrap(function: &ItemFn, described_as: &TokenStream, description: &TokenStream
         }
     }
     let ident = &sig.ident;
+    let (generics, _, where_clause) = sig.generics.split_for_impl();
+    let types = type_parameters(function);
     quote! {
         #(#attrs)*
-        #vis fn #ident() -> ::cellmesh::#described_as {
-            struct __Identity;
+        #vis fn #ident #generics() -> ::cellmesh::#described_as #where_clause {
+            struct __Identity<#types>(::core::marker::PhantomData<(#types)>);
             #[allow(clippy::too_many_arguments)]
             #sig #block
             #description
         }
     }
+}
+
+/// The names of a function's type parameters, each with a comma after it.
+fn type_parameters(function: &ItemFn) -> TokenStream {
+    let names = function.sig.generics.type_params().map(|it| &it.ident);
+    quote!(#(#names,)*)
 }
 
 fn output(function: &ItemFn) -> Type {
@@ -114,10 +124,11 @@ fn output(function: &ItemFn) -> Type {
 }
 
 fn parameters(function: &ItemFn) -> Result<Vec<&PatType>> {
-    if function.sig.asyncness.is_some() || !function.sig.generics.params.is_empty() {
+    let generics = &function.sig.generics;
+    if function.sig.asyncness.is_some() || generics.type_params().count() < generics.params.len() {
         return Err(Error::new_spanned(
             &function.sig,
-            "this must be a plain function: not async, not generic",
+            "this must be a plain function: not async, and generic only over types",
         ));
     }
     let parameters = function.sig.inputs.iter().map(|input| match input {

@@ -5,6 +5,7 @@ mod data;
 mod function;
 mod history;
 mod index;
+mod input;
 mod message;
 mod refusal;
 mod syntax;
@@ -70,6 +71,7 @@ pub fn derive_refusal(input: TokenStream) -> TokenStream {
 /// |---|---|
 /// | `#[persist]` | It outlives a logout, and an idle base part's sleep |
 /// | `#[public]` | Other entities can read it through a `Query` |
+/// | `#[player_name]` | Operators find the player by it. It is a persisted `String` in the base part of an account, or of an entity that an account owns |
 /// | `#[sync(owner)]` | The entity's own client sees it |
 /// | `#[sync(team)]` | The entity's own client and its teammates' clients see it. It is public |
 /// | `#[sync(other_clients)]` | Viewers see it, but not the entity's own client. It is public |
@@ -78,9 +80,24 @@ pub fn derive_refusal(input: TokenStream) -> TokenStream {
 ///
 /// On the struct, `#[index(ByPrice: sort, price)]` declares the type `ByPrice`, by which
 /// `outside::Find` finds entities.
-#[proc_macro_derive(Component, attributes(index, sync, persist, public, was, migrate))]
+#[proc_macro_derive(
+    Component,
+    attributes(index, sync, persist, public, player_name, was, migrate)
+)]
 pub fn derive_component(input: TokenStream) -> TokenStream {
     expand(input, component::derive)
+}
+
+/// Makes a struct a game's input, for `Part::input`. The struct needs `Default`, which should mean
+/// that the player does nothing.
+///
+/// | On a field | Effect |
+/// |---|---|
+/// | `#[range(-1.0..=1.0)]` | An input with a value outside this range is refused |
+/// | `#[hold]` | In a tick that has no input, the field keeps its last value. Others have their defaults |
+#[proc_macro_derive(Input, attributes(range, hold, was, migrate))]
+pub fn derive_input(input: TokenStream) -> TokenStream {
+    expand(input, input::derive)
 }
 
 /// Turns a function into a handler, to be passed to `Part::on`.

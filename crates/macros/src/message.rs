@@ -66,6 +66,17 @@ pub(crate) fn derive_call(input: &DeriveInput) -> Result<TokenStream> {
     Ok(quote!(#wire #message))
 }
 
+/// A call that clients may send, and that has no reply.
+pub(crate) fn exposed_call(input: &DeriveInput) -> Result<TokenStream> {
+    let senders = Senders {
+        clients: true,
+        operators: false,
+    };
+    let wire = data::wire(input)?;
+    let message = message(input, &quote!(Call), &quote!(()), senders)?;
+    Ok(quote!(#wire #message))
+}
+
 pub(crate) fn derive_event(input: &DeriveInput) -> Result<TokenStream> {
     named_fields(input)?;
     let wire = data::wire(input)?;

@@ -8,6 +8,7 @@
 //! ```
 
 mod files;
+mod meshes;
 mod moving_ai;
 mod source;
 mod tiled;
@@ -15,6 +16,8 @@ mod tiled;
 use std::path::Path;
 
 use cellmesh_nav::Grid;
+#[doc(hidden)]
+pub use meshes::{MeshFile, MeshPoint, MeshScenario, load_mesh, load_mesh_scenarios};
 #[doc(hidden)]
 pub use moving_ai::{Scenario, load_scenarios};
 pub use source::Error;

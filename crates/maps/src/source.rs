@@ -51,20 +51,10 @@ pub(crate) struct Source {
 
 impl Source {
     pub(crate) fn open(path: &Path) -> Result<Self, Error> {
-        let unreadable = |error: std::io::Error| Error::new(path, None, error);
-        let mut bytes = Vec::new();
-        File::open(path)
-            .map_err(unreadable)?
-            .take(FILE_BYTES_MAX + 1)
-            .read_to_end(&mut bytes)
-            .map_err(unreadable)?;
-        if bytes.len() as u64 > FILE_BYTES_MAX {
-            return Err(Error::new(
-                path,
-                None,
-                format!("the file is larger than {} MiB", FILE_BYTES_MAX >> 20),
-            ));
-        }
+        Self::decode(path, read_file(path)?)
+    }
+
+    pub(crate) fn decode(path: &Path, bytes: Vec<u8>) -> Result<Self, Error> {
         let text = String::from_utf8(bytes).map_err(|error| {
             let before = &error.as_bytes()[..error.utf8_error().valid_up_to()];
             Error::new(
@@ -114,4 +104,22 @@ impl Source {
             )
         })
     }
+}
+
+pub(crate) fn read_file(path: &Path) -> Result<Vec<u8>, Error> {
+    let unreadable = |error: std::io::Error| Error::new(path, None, error);
+    let mut bytes = Vec::new();
+    File::open(path)
+        .map_err(unreadable)?
+        .take(FILE_BYTES_MAX + 1)
+        .read_to_end(&mut bytes)
+        .map_err(unreadable)?;
+    if bytes.len() as u64 > FILE_BYTES_MAX {
+        return Err(Error::new(
+            path,
+            None,
+            format!("the file is larger than {} MiB", FILE_BYTES_MAX >> 20),
+        ));
+    }
+    Ok(bytes)
 }

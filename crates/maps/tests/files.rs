@@ -3,8 +3,8 @@
 
 use std::path::{Path, PathBuf};
 
-use cellmesh_maps::{Map, load, load_scenarios, parse, parse_with};
-use cellmesh_nav::{Query, Searcher, length};
+use cellmesh_maps::{Map, load, load_mesh, load_mesh_scenarios, load_scenarios, parse, parse_with};
+use cellmesh_nav::{DVec3, MeshPaths, MeshQuery, Query, Searcher, length};
 
 const MAP: &str = "type octile\nheight 2\nwidth 3\nmap\n.@G\nST.\n";
 
@@ -408,7 +408,7 @@ fn scenarios_must_be_whole_and_for_their_map() {
     );
 }
 
-/// Maps that others have made are not in the repository. `CELLMESH_MAPS` names a folder with `grid` and `tiled` in it.
+/// Maps that others have made are not in the repository. `CELLMESH_MAPS` names a folder with `grid`, `mesh` and `tiled` in it.
 fn outside(folder: &str, extensions: &[&str]) -> Vec<PathBuf> {
     let root = std::env::var_os("CELLMESH_MAPS").expect("CELLMESH_MAPS names no folder");
     let paths = std::fs::read_dir(Path::new(&root).join(folder))
@@ -515,4 +515,97 @@ fn a_whole_tile_blocks_where_it_is_drawn_and_a_doubtful_layer_is_refused() {
             .to_string()
             .contains("may hold walls")
     );
+}
+
+fn mesh_length(
+    name: &str,
+    text: &str,
+    from: [f64; 2],
+    to: [f64; 2],
+) -> Result<Option<f64>, String> {
+    let file = with_file(name, text, load_mesh)?.unwrap();
+    let paths = MeshPaths::new(file.mesh.into(), Vec::new(), Default::default());
+    let [from, to] = [from, to].map(|[x, z]| DVec3::new(x, 0.0, z));
+    let path = Searcher::default().find_on_mesh(&paths, &MeshQuery::new(from, to));
+    Ok(path.map(|path| path.array_windows().map(|[a, b]| a.distance(*b)).sum()))
+}
+
+#[test]
+fn both_versions_of_a_mesh_give_the_way_round_a_wall_between_two_open_faces() {
+    // A square of four triangles. The edge from its centre to (4, 0) is a wall.
+    let version_2 = "mesh\n2\n5 4\n0 0 0\n4 0 0\n4 4 0\n0 4 0\n2 2 0\n\
+                     3 0 1 4 3 -1 -1\n3 1 2 4 -1 -1 2\n3 2 3 4 1 -1 3\n3 3 0 4 2 -1 0\n";
+    let version_3 = "\u{feff}mesh 3 5 4 // a comment\r\n0 0 4 0 4 4 0 4 2 2\r\n\
+                     1 3 1 2 5 4 0 -2\r\n1 3 2 3 5 -1 0 3\r\n1 3 3 4 5 2 0 4\r\n1 3 4 1 5 3 0 1\r\n";
+    for text in [version_2, version_3] {
+        let length = |to| mesh_length("a.mesh", text, [2.0, 0.5], to).unwrap();
+        assert!((length([3.5, 2.0]).unwrap() - 3.0).abs() < 1e-9);
+        assert_eq!(length([4.5, 2.0]), None);
+    }
+
+    for (broken, cause) in [
+        (
+            version_2.replace("\n2\n", "\n1\n"),
+            "a.mesh:2: this is version 1",
+        ),
+        (version_2.replace("5 4", "4000000000 4"), "is not"),
+        (
+            version_2.replace("3 1 2 4", "3 1 2 5"),
+            "a.mesh:10: there is no vertex 5",
+        ),
+        (
+            version_2.replace("4 4 0", "4 nan 0"),
+            "a.mesh:6: a coordinate is not finite",
+        ),
+        (
+            version_2[..version_2.len() - 6].to_owned(),
+            "a.mesh:12: the file ends",
+        ),
+        (
+            version_2.replace("3 0 1 4 3 -1 -1", "4 0 2 1 3 -1 -1 -1 -1"),
+            "polygon 0 is not convex",
+        ),
+    ] {
+        let error = mesh_length("a.mesh", &broken, [0.0; 2], [0.0; 2]).unwrap_err();
+        assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+#[ignore = "needs outside maps: make test-maps"]
+fn no_path_on_an_outside_mesh_is_longer_than_on_its_grid_or_differs_from_its_way_back() {
+    for scenarios in outside("mesh", &["scen"]) {
+        let stem = scenarios.file_stem().unwrap().to_str().unwrap();
+        let is_its_mesh = |path: &PathBuf| {
+            path.file_name()
+                .unwrap()
+                .to_str()
+                .unwrap()
+                .starts_with(stem)
+        };
+        let path = outside("mesh", &["mesh"])
+            .into_iter()
+            .find(is_its_mesh)
+            .unwrap();
+        let paths = MeshPaths::new(
+            load_mesh(&path).unwrap().unwrap().mesh.into(),
+            Vec::new(),
+            Default::default(),
+        );
+        let mut searcher = Searcher::default();
+        for scenario in load_mesh_scenarios(&scenarios).unwrap() {
+            let [from, to] = [scenario.from, scenario.to].map(|it| DVec3::new(it.x, 0.0, it.z));
+            let [there, back] = [(from, to), (to, from)].map(|(from, to)| {
+                let path = searcher
+                    .find_on_mesh(&paths, &MeshQuery::new(from, to))
+                    .unwrap();
+                path.array_windows()
+                    .map(|[a, b]| a.distance(*b))
+                    .sum::<f64>()
+            });
+            let is_right =
+                there <= scenario.length.unwrap() * (1.0 + 1e-5) && (there - back).abs() < 1e-4;
+            assert!(is_right, "{scenario:?} gave {there}, and {back} back");
+        }
+    }
 }

@@ -124,10 +124,10 @@ pub(crate) async fn keep_time(node: Node) {
         }
 
         if matches!(node.service(), Service::Base | Service::GameCell) {
-            let lasting = failure.filter(|_| heard_at.elapsed() > SILENCE_MAX);
+            let is_cut_off = failure.is_some() && heard_at.elapsed() > SILENCE_MAX;
             node.health().set_fault(
                 "persistence",
-                lasting.map(|_| "no persistence pod answers".to_owned()),
+                is_cut_off.then(|| "no persistence pod answers".to_owned()),
             );
         }
 

@@ -35,7 +35,10 @@ pub(crate) struct Readiness {
 impl Readiness {
     pub(crate) fn verdict(&self) -> Result<(), String> {
         self.phase.clone()?;
-        self.faults.values().next().cloned().map_or(Ok(()), Err)
+        match self.faults.values().next() {
+            Some(fault) => Err(fault.clone()),
+            None => Ok(()),
+        }
     }
 }
 

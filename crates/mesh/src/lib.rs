@@ -5,6 +5,8 @@
 
 pub mod chunks;
 mod clock;
+mod crashes;
+pub mod feeds;
 mod files;
 mod generations;
 mod health;

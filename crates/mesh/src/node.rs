@@ -74,6 +74,7 @@ struct Inner {
     clock: Clock,
     connector: Connector,
     upstream: Upstream,
+    expelled: watch::Sender<Option<MemberId>>,
     view: watch::Receiver<Arc<View>>,
     membership: Mutex<Membership>,
     channels: Mutex<HashMap<MemberId, Channel>>,
@@ -130,6 +131,7 @@ impl Node {
         let health = Health::new(service, &metrics);
         let upstream = Upstream::default();
         let (announcer, own) = watch::channel(None);
+        let expelled = watch::Sender::new(None);
         let (view_sender, view) = watch::channel(Arc::default());
         let registry = tokio::spawn(registry.run(Participant {
             signer: config.signer,
@@ -137,6 +139,7 @@ impl Node {
             view: view_sender,
             connector: connector.clone(),
             upstream: upstream.clone(),
+            expelled: expelled.subscribe(),
             metrics: metrics.clone(),
             stores: health.stores(),
         }));
@@ -149,6 +152,7 @@ impl Node {
             clock: Clock::new(wall_clock),
             connector,
             upstream,
+            expelled,
             view,
             membership: Mutex::new(Membership {
                 member,
@@ -200,6 +204,11 @@ impl Node {
 
     pub(crate) fn upstream(&self) -> &Upstream {
         &self.0.upstream
+    }
+
+    /// Has the registry end a member's lease. If that fails, the lease runs out by itself.
+    pub(crate) fn expel(&self, member: MemberId) {
+        self.0.expelled.send_replace(Some(member));
     }
 
     /// The service that this node runs.

@@ -15,9 +15,10 @@ use axum::{
     routing::post,
 };
 use cellmesh_proto::{
+    MemberId,
     mesh::Service,
     operations::{
-        DrainRequest, Nothing,
+        CheckPeerRequest, CheckPeerResponse, DrainRequest, Nothing,
         pod_server::{Pod, PodServer},
     },
 };
@@ -36,7 +37,7 @@ use tonic_health::{ServingStatus, server::HealthReporter};
 use tower::ServiceExt;
 
 use crate::{
-    Environment, Node, NodeConfig, clock, listen,
+    Environment, Node, NodeConfig, clock, crashes, listen,
     network::{CALLEE, WINDOW_BYTES},
     registry::Registry,
     sockets::{Budget, Slot},
@@ -144,7 +145,7 @@ impl Listening {
     /// Serves until the process ends.
     pub fn serve(self) -> Result<()> {
         let (reporter, health) = tonic_health::server::health_reporter();
-        let pod = PodServer::new(Cordon(self.node()));
+        let pod = PodServer::new(PodService(self.node()));
         let Self {
             node,
             listener,
@@ -291,16 +292,30 @@ async fn relay_to_etcd(State(node): State<Node>, request: extract::Request) -> R
         .map_or_else(Status::into_http, IntoResponse::into_response)
 }
 
-struct Cordon(Node);
+struct PodService(Node);
 
 #[tonic::async_trait]
-impl Pod for Cordon {
+impl Pod for PodService {
     async fn drain(
         &self,
         request: tonic::Request<DrainRequest>,
     ) -> Result<tonic::Response<Nothing>, Status> {
         self.0.cordon(!request.into_inner().undo);
         Ok(tonic::Response::new(Nothing {}))
+    }
+
+    async fn check_peer(
+        &self,
+        request: tonic::Request<CheckPeerRequest>,
+    ) -> Result<tonic::Response<CheckPeerResponse>, Status> {
+        let view = self.0.view();
+        let peer = view
+            .member(MemberId(request.into_inner().member))
+            .ok_or_else(|| Status::not_found("this pod knows no such member"))?;
+        let refuses_connections = crashes::refuses_connections(peer).await;
+        Ok(tonic::Response::new(CheckPeerResponse {
+            refuses_connections,
+        }))
     }
 }
 

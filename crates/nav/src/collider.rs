@@ -3,8 +3,11 @@
 use crate::{
     Tile,
     grid::{Changes, Tiles},
-    plane::Plane,
+    plane::{Plane, UndoLog},
 };
+
+/// Covers the rounding of sums of coordinates.
+const MARGIN: f64 = 1e-6;
 
 /// A circle to keep out of, in tiles.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,6 +26,8 @@ pub struct Collider {
 pub(crate) struct Circle {
     x: f64,
     y: f64,
+    /// At least the root of `radius_squared`.
+    radius: f64,
     radius_squared: f64,
 }
 
@@ -38,6 +43,7 @@ impl Collider {
         (radius > 0.0 && to_start.is_finite()).then_some(Circle {
             x,
             y,
+            radius,
             radius_squared,
         })
     }
@@ -45,45 +51,87 @@ impl Collider {
 
 impl Circle {
     /// Closes the tiles whose centres are inside.
-    pub(crate) fn stamp(self, tiles: &mut Tiles, [rows, columns]: &mut Changes) {
-        let mut by_row = |plane: &mut Plane, (first, last, y): (i32, i32, i32)| {
-            plane.set(plane.spot(first, y), plane.spot(last, y), false, rows);
+    #[inline]
+    pub(crate) fn stamp(self, tiles: &mut Tiles, changes: &mut Changes) {
+        let is_stamped = match self.radius {
+            ..1.49 => self.stamp_square::<3>(tiles, changes),
+            ..2.99 => self.stamp_square::<6>(tiles, changes),
+            _ => false,
         };
-        for span in self.spans(tiles.width, tiles.height) {
-            by_row(&mut tiles.rows, span);
-        }
-        let transposed = Self {
-            x: self.y,
-            y: self.x,
-            ..self
-        };
-        for (first, last, x) in transposed.spans(tiles.height, tiles.width) {
-            tiles.columns.set(
-                tiles.columns.spot(first, x),
-                tiles.columns.spot(last, x),
-                false,
-                columns,
-            );
+        if !is_stamped {
+            let [rows, columns] = changes;
+            let transposed = Self {
+                x: self.y,
+                y: self.x,
+                ..self
+            };
+            self.stamp_lines(&mut tiles.rows, tiles.width, tiles.height, rows);
+            transposed.stamp_lines(&mut tiles.columns, tiles.height, tiles.width, columns);
         }
     }
 
-    /// `(first, last, y)` for each row that has tiles inside the circle.
-    fn spans(self, width: i32, height: i32) -> impl Iterator<Item = (i32, i32, i32)> {
-        // The square root only narrows the search. `is_inside` decides, and gives bit-identical
-        // answers for rows and for columns, so the two planes agree.
-        let around = |centre: f64, squared: f64, end: i32| {
-            let reach = squared.max(0.0).sqrt();
-            ((centre - reach) as i32).max(0)
-                ..=((centre + reach) as i32).saturating_add(1).min(end - 1)
-        };
-        around(self.y, self.radius_squared, height).filter_map(move |y| {
+    /// Stamps a circle that is narrower than `SIDE` tiles with no branch on any tile, which is several
+    /// times as quick. Does nothing, and says so, at the edge of the grid or of a word.
+    #[inline(always)]
+    fn stamp_square<const SIDE: usize>(
+        self,
+        tiles: &mut Tiles,
+        [rows, columns]: &mut Changes,
+    ) -> bool {
+        let (left, _) = around(self.x, self.radius, tiles.width);
+        let (top, _) = around(self.y, self.radius, tiles.height);
+        if left > tiles.width - SIDE as i32 || top > tiles.height - SIDE as i32 {
+            return false;
+        }
+        let corners = [tiles.rows.spot(left, top), tiles.columns.spot(top, left)];
+        if !corners
+            .iter()
+            .all(|corner| (1..64 - SIDE).contains(&(corner % 64)))
+        {
+            return false;
+        }
+
+        let mut by_row = [0; SIDE];
+        let mut by_column = [0; SIDE];
+        for (row, row_mask) in by_row.iter_mut().enumerate() {
+            for (column, column_mask) in by_column.iter_mut().enumerate() {
+                let bit = u64::from(self.has(left + column as i32, top + row as i32));
+                *row_mask |= bit << column;
+                *column_mask |= bit << row;
+            }
+        }
+        tiles.rows.stamp_masks(corners[0], by_row, rows);
+        tiles.columns.stamp_masks(corners[1], by_column, columns);
+        true
+    }
+
+    /// This gives bit-identical answers for rows and for columns, so the two planes agree.
+    #[inline]
+    fn has(self, x: i32, y: i32) -> bool {
+        (f64::from(x) - self.x).powi(2) + (f64::from(y) - self.y).powi(2) < self.radius_squared
+    }
+
+    fn stamp_lines(self, plane: &mut Plane, width: i32, height: i32, log: &mut UndoLog) {
+        let (top, bottom) = around(self.y, self.radius, height);
+        for y in top..bottom + 1 {
+            let is_inside = |x: i32| self.has(x, y);
             let dy_squared = (f64::from(y) - self.y).powi(2);
-            let is_inside =
-                |x: &i32| (f64::from(*x) - self.x).powi(2) + dy_squared < self.radius_squared;
-            let mut xs = around(self.x, self.radius_squared - dy_squared, width);
-            let first = xs.find(is_inside)?;
-            Some((first, xs.rfind(is_inside).unwrap_or(first), y))
-        })
+            let reach = (self.radius_squared - dy_squared).max(0.0).sqrt() + 1.0;
+            let (left, right) = around(self.x, reach, width);
+
+            let mut first = left;
+            while first <= right && !is_inside(first) {
+                first += 1;
+            }
+            if first > right {
+                continue;
+            }
+            let mut last = right;
+            while !is_inside(last) {
+                last -= 1;
+            }
+            plane.stamp(plane.spot(first, y), plane.spot(last, y), log);
+        }
     }
 
     pub(crate) fn is_crossed_by(self, from: Tile, to: Tile) -> bool {
@@ -94,4 +142,12 @@ impl Circle {
         let along = ((x * dx + y * dy) / (dx * dx + dy * dy)).clamp(0.0, 1.0);
         (x - along * dx).powi(2) + (y - along * dy).powi(2) < self.radius_squared
     }
+}
+
+/// The first and the last whole number from 0 up to `end` that lie within `reach` of a centre.
+fn around(centre: f64, reach: f64, end: i32) -> (i32, i32) {
+    // A cast rounds towards zero.
+    let first = (centre - reach + (1.0 - MARGIN)) as i32;
+    let last = (centre + reach + MARGIN) as i32;
+    (first.max(0), last.min(end - 1))
 }

@@ -1,8 +1,16 @@
 //! A map of open and closed tiles.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicU64, Ordering},
+};
 
-use crate::{Tile, plane::Plane, regions::Regions};
+use crate::{
+    Tile,
+    landmarks::{self, Landmarks},
+    plane::{Plane, UndoLog},
+    regions::Regions,
+};
 
 /// A map of open and closed tiles. Everything outside it is closed.
 #[derive(Clone, Debug)]
@@ -11,6 +19,17 @@ pub struct Grid {
     pub(crate) regions: Regions,
     /// Unique to each state of a grid, so two grids with the same version are equal.
     pub(crate) version: u64,
+    /// Shared with the grid's copies. Absent once a tile is open that was closed at first.
+    original: Option<Arc<Original>>,
+}
+
+/// A grid as it was made, and its landmarks once a search has needed them.
+#[derive(Debug)]
+struct Original {
+    tiles: Tiles,
+    /// A tile of the largest region.
+    start: Tile,
+    landmarks: OnceLock<Landmarks>,
 }
 
 /// The same tiles by rows and by columns.
@@ -22,8 +41,8 @@ pub(crate) struct Tiles {
     pub(crate) columns: Plane,
 }
 
-/// An undo log for the rows and one for the columns: each changed word's index and old bits.
-pub(crate) type Changes = [Vec<(usize, u64)>; 2];
+/// What stamps have changed in the rows and in the columns.
+pub(crate) type Changes = [UndoLog; 2];
 
 impl Grid {
     /// The longest side.
@@ -52,9 +71,29 @@ impl Grid {
             tiles,
             regions: Regions::default(),
             version: 0,
+            original: None,
         };
         grid.set(all.filter(|tile| is_open(*tile)).map(|tile| (tile, true)));
+
+        if width as usize * height as usize <= landmarks::TILES_MAX
+            && let Some(start) = grid.regions.in_largest()
+        {
+            grid.original = Some(Arc::new(Original {
+                tiles: grid.tiles.clone(),
+                start,
+                landmarks: OnceLock::new(),
+            }));
+        }
         grid
+    }
+
+    pub(crate) fn landmarks(&self) -> Option<&Landmarks> {
+        let Original {
+            tiles,
+            start,
+            landmarks,
+        } = self.original.as_deref()?;
+        Some(landmarks.get_or_init(|| Landmarks::find(tiles, *start)))
     }
 
     /// The number of columns.
@@ -84,28 +123,24 @@ impl Grid {
             rows,
             columns,
         } = &mut self.tiles;
-
-        let mut changes = Changes::default();
-        for ((x, y), open) in tiles
-            .into_iter()
-            .filter(|((x, y), _)| (0..*width).contains(x) && (0..*height).contains(y))
-        {
-            for ((plane, along, line), changed) in [(&mut *rows, x, y), (&mut *columns, y, x)]
-                .into_iter()
-                .zip(&mut changes)
-            {
-                plane.set(
-                    plane.spot(along, line),
-                    plane.spot(along, line),
-                    open,
-                    changed,
-                );
-                // Bound the log. With this many entries, `refresh` recomputes every word anyway.
-                changed.truncate((*width as usize + 64) * (*height as usize + 64) / 64);
+        // With this many changed words, `refresh` recomputes every word anyway.
+        let changed_max = (*width as usize + 64) * (*height as usize + 64) / 64;
+        let mut changed_rows = Vec::new();
+        let mut changed_columns = Vec::new();
+        for ((x, y), open) in tiles {
+            if !(0..*width).contains(&x) || !(0..*height).contains(&y) {
+                continue;
             }
+            self.original
+                .take_if(|original| open && !original.tiles.is_open((x, y)));
+            changed_rows.extend(rows.set(rows.spot(x, y), open));
+            changed_columns.extend(columns.set(columns.spot(y, x), open));
+            changed_rows.truncate(changed_max);
+            changed_columns.truncate(changed_max);
         }
 
-        self.tiles.refresh(&changes);
+        rows.refresh(&changed_rows);
+        columns.refresh(&changed_columns);
         self.regions.find(&self.tiles);
         self.version = VERSIONS.fetch_add(1, Ordering::Relaxed);
     }
@@ -146,17 +181,8 @@ impl Tiles {
         }
     }
 
-    pub(crate) fn refresh(&mut self, [rows, columns]: &Changes) {
-        self.rows.refresh(rows);
-        self.columns.refresh(columns);
-    }
-
-    pub(crate) fn undo(&mut self, changes: &mut Changes) {
-        self.rows.undo(&changes[0]);
-        self.columns.undo(&changes[1]);
-        self.refresh(changes);
-        for list in changes.iter_mut() {
-            list.clear();
-        }
+    pub(crate) fn undo(&mut self, original: &Self, [rows, columns]: &mut Changes) {
+        self.rows.undo(&original.rows, rows);
+        self.columns.undo(&original.columns, columns);
     }
 }

@@ -4,18 +4,24 @@
 //! turns only just past the end of a wall, at a *jump point*. From one jump point to the next it is
 //! a diagonal run and then a straight run. The tile where those runs meet is never a node.
 //!
-//! The rest is A* over jump points, with the octile distance as its heuristic:
+//! The rest is A* over jump points, whose heuristic is the octile distance or the bound of the
+//! [landmarks](crate::landmarks), whichever is greater:
 //! 1. Take the open node with the lowest estimate.
 //! 2. Jump straight on. On each side where a wall has just ended, also jump sideways and
 //!    diagonally.
 //! 3. Add each jump point that is reached, or the goal, to the open list.
 
-use crate::{Tile, grid::Tiles, queue::Queue};
+use crate::{
+    Tile,
+    grid::Tiles,
+    landmarks::{Distances, Landmarks},
+    queue::Queue,
+};
 
 /// Step costs are whole numbers whose ratio is within 4e-10 of the square root of two. Two paths
 /// are then ranked correctly unless one has 33,461 more diagonal steps than the other.
-const STRAIGHT: u64 = 33_461;
-const DIAGONAL: u64 = 47_321;
+pub(crate) const STRAIGHT: u64 = 33_461;
+pub(crate) const DIAGONAL: u64 = 47_321;
 
 #[derive(Default)]
 pub(crate) struct Jumper {
@@ -57,6 +63,7 @@ impl Jumper {
     pub(crate) fn search(
         &mut self,
         tiles: &Tiles,
+        landmarks: Option<&Landmarks>,
         from: Tile,
         goal: Tile,
         path: &mut Vec<Tile>,
@@ -73,6 +80,12 @@ impl Jumper {
         let mut search = Search {
             tiles,
             goal,
+            landmarks: landmarks.map(|landmarks| {
+                (
+                    landmarks,
+                    landmarks.distances((goal.1 * tiles.width + goal.0) as usize),
+                )
+            }),
             nodes,
             round: *round,
             open,
@@ -89,6 +102,8 @@ impl Jumper {
 struct Search<'a> {
     tiles: &'a Tiles,
     goal: Tile,
+    /// With the goal's distances to them.
+    landmarks: Option<(&'a Landmarks, Distances)>,
     nodes: &'a mut [[u64; 2]],
     round: u32,
     open: &'a mut Queue,
@@ -110,6 +125,16 @@ struct Cursor {
 impl Search<'_> {
     fn index(&self, (x, y): Tile) -> usize {
         y as usize * self.tiles.width as usize + x as usize
+    }
+
+    /// At most the cost from a tile to the goal.
+    #[inline(always)]
+    fn cost_left(&self, tile: Tile) -> u64 {
+        let octile = octile(tile, self.goal);
+        match self.landmarks {
+            Some((landmarks, goal)) => octile.max(landmarks.bound(self.index(tile), goal)),
+            None => octile,
+        }
     }
 
     fn node(&self, tile: Tile) -> Node {
@@ -161,7 +186,7 @@ impl Search<'_> {
             let Node { cost, parent, .. } = self.node(tile);
             if tile == self.goal {
                 return true;
-            } else if cost + octile(tile, self.goal) != estimate {
+            } else if cost + self.cost_left(tile) != estimate {
                 // A stale entry: the tile was reached again by a shorter path, and has been
                 // expanded for that path.
                 continue;
@@ -224,7 +249,8 @@ impl Search<'_> {
         mut at: Cursor,
         mut has_room: bool,
     ) {
-        let (dx, dy): (i32, i32) = (if EAST { 1 } else { -1 }, if SOUTH { 1 } else { -1 });
+        let dx: i32 = if EAST { 1 } else { -1 };
+        let dy: i32 = if SOUTH { 1 } else { -1 };
         let row_step = dy as isize * self.tiles.rows.stride() as isize + dx as isize;
         let column_step = dx as isize * self.tiles.columns.stride() as isize + dy as isize;
         while has_room {
@@ -287,7 +313,7 @@ impl Search<'_> {
         let known = self.node(tile);
         if known.round != self.round || cost < known.cost {
             self.record(tile, cost);
-            self.open.push(cost + octile(tile, self.goal), pack(tile));
+            self.open.push(cost + self.cost_left(tile), pack(tile));
         }
     }
 

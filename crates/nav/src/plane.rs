@@ -2,7 +2,8 @@
 //!
 //! - A closed rim surrounds the tiles, so every scan stops within its own line.
 //! - A word's stops follow from its own open bits and those of the eight words around it. They are
-//!   stale after `set` or `undo`, until `refresh`.
+//!   stale after `set`, until `refresh`.
+//! - A needless stop costs a search one node, and never its shortest path. So `stamp` only adds stops.
 
 /// Lines of tiles, with a closed rim of one tile. A *spot* is the index of a tile's bit, rim
 /// included.
@@ -11,6 +12,10 @@ pub(crate) struct Plane {
     words: Vec<Word>,
     words_in_line: usize,
 }
+
+/// The words that stamps have changed: for each stamp the first, and how many lines it goes down.
+#[derive(Default)]
+pub(crate) struct UndoLog(Vec<(usize, usize)>);
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Word {
@@ -97,34 +102,80 @@ impl Plane {
         (index * 64 + found.trailing_zeros() as usize).min(end)
     }
 
-    /// Opens or closes the spots from `first` to `last`, in one line. Logs the old value of each
-    /// word that changes in `changed`.
-    pub(crate) fn set(
-        &mut self,
-        first: usize,
-        last: usize,
-        open: bool,
-        changed: &mut Vec<(usize, u64)>,
-    ) {
-        for index in first / 64..=last / 64 {
+    /// Opens or closes a spot. Returns the index of its word if that has changed.
+    pub(crate) fn set(&mut self, spot: usize, open: bool) -> Option<usize> {
+        if self.is_open(spot) == open {
+            return None;
+        }
+        self.words[spot / 64].open ^= 1 << (spot % 64);
+        Some(spot / 64)
+    }
+
+    /// Closes the spots from `first` to `last`, in one line, until they are [undone](Self::undo).
+    #[inline]
+    pub(crate) fn stamp(&mut self, first: usize, last: usize, log: &mut UndoLog) {
+        for index in first / 64..last / 64 + 1 {
             let span = u64::MAX << first.saturating_sub(index * 64)
                 & u64::MAX >> (index * 64 + 63).saturating_sub(last);
-            let word = &mut self.words[index].open;
-            let old = std::mem::replace(word, if open { *word | span } else { *word & !span });
-            changed.extend((old != *word).then_some((index, old)));
+            let word = self.logged(index, log);
+            word.open &= !span;
+            word.stops = word.stops.map(|stops| stops | span);
+        }
+
+        // In the lines on both sides, a wall now ends just before the span and just after it.
+        for (direction, past_end) in [first - 1, last + 1].into_iter().enumerate() {
+            if !self.is_open(past_end) {
+                continue;
+            }
+            for beside in [past_end - self.stride(), past_end + self.stride()] {
+                self.logged(beside / 64, log).stops[direction] |= 1 << (beside % 64);
+            }
         }
     }
 
-    /// Restores the open bits from a log of changes. The stops still need a `refresh`.
-    pub(crate) fn undo(&mut self, changed: &[(usize, u64)]) {
-        for &(index, old) in changed.iter().rev() {
-            self.words[index].open = old;
+    /// As [`stamp`](Self::stamp), for a few lines at once and with no branch on their bits. Bit 0 of
+    /// the first mask is the spot `corner`. The masks and a spot on each side must fit in its word.
+    #[inline(always)]
+    pub(crate) fn stamp_masks<const LINES: usize>(
+        &mut self,
+        corner: usize,
+        masks: [u64; LINES],
+        log: &mut UndoLog,
+    ) {
+        let first = corner / 64 - self.words_in_line;
+        log.0.push((first, LINES + 2));
+        let mut before = 0;
+        let mut own = 0;
+        for line in 0..LINES + 2 {
+            let after = masks.get(line).map_or(0, |mask| mask << (corner % 64));
+            let word = &mut self.words[first + line * self.words_in_line];
+            word.open &= !own;
+            word.stops[0] |= own | before >> 1 & !before | after >> 1 & !after;
+            word.stops[1] |= own | before << 1 & !before | after << 1 & !after;
+            before = own;
+            own = after;
+        }
+    }
+
+    #[inline]
+    fn logged(&mut self, index: usize, log: &mut UndoLog) -> &mut Word {
+        log.0.push((index, 1));
+        &mut self.words[index]
+    }
+
+    /// Makes this a copy of `original` again.
+    pub(crate) fn undo(&mut self, original: &Self, log: &mut UndoLog) {
+        for (first, lines) in log.0.drain(..) {
+            for line in 0..lines {
+                let index = first + line * self.words_in_line;
+                self.words[index] = original.words[index];
+            }
         }
     }
 
     /// Recomputes the stops after changes. Each changed word affects the nine words around it, so
     /// with many changes it is cheaper to recompute every word.
-    pub(crate) fn refresh(&mut self, changed: &[(usize, u64)]) {
+    pub(crate) fn refresh(&mut self, changed: &[usize]) {
         let line = self.words_in_line;
         let inner = self.words_in_line..self.words.len() - self.words_in_line;
         if changed.len() * 9 > inner.len() {
@@ -133,7 +184,7 @@ impl Plane {
             }
             return;
         }
-        for (index, _) in changed {
+        for index in changed {
             let around = [index - line, *index, index + line]
                 .into_iter()
                 .flat_map(|it| it.saturating_sub(1)..=it + 1);

@@ -26,6 +26,20 @@ fn squared(a: Tile, b: Tile) -> u128 {
 }
 
 impl Regions {
+    /// A tile of the region that has the most, if any tile is open.
+    pub(crate) fn in_largest(&self) -> Option<Tile> {
+        let mut sizes = vec![0; self.runs.len()];
+        for run in &self.runs {
+            sizes[run.leader as usize] += run.last - run.first + 1;
+        }
+        let largest = (0..sizes.len()).max_by_key(|leader| sizes[*leader])?;
+        let row = self
+            .rows
+            .partition_point(|start| *start as usize <= largest)
+            - 1;
+        Some((self.runs[largest].first, row as i32))
+    }
+
     /// Recomputes the regions, reusing the memory.
     pub(crate) fn find(&mut self, tiles: &Tiles) {
         self.runs.clear();

@@ -1,10 +1,13 @@
 //! Answers path queries, reusing memory from one to the next.
 
+use glam::DVec3;
+
 use crate::{
-    Collider, Grid, Tile,
+    Collider, Grid, MeshPaths, MeshQuery, Tile,
     collider::Circle,
     grid::{Changes, Tiles},
     jump::Jumper,
+    mesh::search::Memory,
     regions::Regions,
     smooth::smooth,
 };
@@ -50,10 +53,10 @@ impl Query<'_> {
     }
 }
 
-/// Finds paths, one at a time, on any grids.
+/// Finds paths, one at a time, on any grids and meshes.
 ///
 /// A query neither allocates nor clears anything the size of a grid. The exceptions are the first
-/// query on a larger grid than before, and the first with colliders or a new radius on each version
+/// query on each grid, which finds its landmarks, and the first with colliders or a new radius on each version
 /// of a grid.
 #[derive(Default)]
 pub struct Searcher {
@@ -65,15 +68,24 @@ pub struct Searcher {
     /// Scratch space for the regions of a grid with colliders on it.
     regions: Regions,
     path: Vec<Tile>,
+    pub(crate) mesh_memory: Memory,
 }
 
 struct OwnGrid {
     of_version: u64,
     size: u32,
     grid: Grid,
+    /// Equal to the grid's tiles between queries.
+    stamped: Tiles,
 }
 
 impl Searcher {
+    /// The start, each turn and the end of a path that is the shortest when seen from above, or
+    /// `None` if there is none.
+    pub fn find_on_mesh(&mut self, mesh: &MeshPaths, query: &MeshQuery<'_>) -> Option<Vec<DVec3>> {
+        mesh.find(&mut self.mesh_memory, query)
+    }
+
     /// The start, each turn and the end of a shortest path, or `None` if there is none.
     pub fn find(&mut self, grid: &Grid, query: &Query<'_>) -> Option<&[Tile]> {
         let is_on_grid = query.from.0.cast_unsigned() < grid.width()
@@ -95,6 +107,7 @@ impl Searcher {
             changes,
             regions,
             path,
+            ..
         } = self;
         let radius = if query.radius > 0.0 {
             query.radius.min(Query::RADIUS_MAX)
@@ -112,11 +125,12 @@ impl Searcher {
                 .filter_map(|collider| collider.circle(radius, query.from)),
         );
 
+        let landmarks = grid.landmarks();
         let mut search = |tiles: &Tiles, walls: &Regions| {
             let is_connected = walls.of(query.from)? == walls.of(query.to).unwrap_or(u32::MAX);
             if !(is_connected
                 && tiles.is_open(query.to)
-                && jumper.search(tiles, query.from, query.to, path))
+                && jumper.search(tiles, landmarks, query.from, query.to, path))
             {
                 let regions = match query.nearest {
                     false => return None,
@@ -126,14 +140,10 @@ impl Searcher {
                         &*regions
                     }
                 };
-                jumper
-                    .search(
-                        tiles,
-                        query.from,
-                        regions.nearest(query.from, query.to)?,
-                        path,
-                    )
-                    .then_some(())?;
+                let nearest = regions.nearest(query.from, query.to)?;
+                if !jumper.search(tiles, landmarks, query.from, nearest, path) {
+                    return None;
+                }
             }
             if query.smooth {
                 smooth(path, tiles, radius > 0.0, circles);
@@ -144,35 +154,38 @@ impl Searcher {
         let found = if size == 1 && circles.is_empty() {
             search(&grid.tiles, &grid.regions)
         } else {
-            let Grid { tiles, regions, .. } = copy_of(copies, grid, size);
+            let OwnGrid { grid, stamped, .. } = copy_of(copies, grid, size);
             for circle in circles.iter() {
-                circle.stamp(tiles, changes);
+                circle.stamp(stamped, changes);
             }
-            tiles.refresh(changes);
-            let found = search(tiles, regions);
-            tiles.undo(changes);
+            let found = search(stamped, &grid.regions);
+            stamped.undo(&grid.tiles, changes);
             found
         };
         found.map(|()| &path[..])
     }
 }
 
-fn copy_of<'a>(copies: &'a mut Vec<OwnGrid>, grid: &Grid, size: u32) -> &'a mut Grid {
+fn copy_of<'a>(copies: &'a mut Vec<OwnGrid>, grid: &Grid, size: u32) -> &'a mut OwnGrid {
     let copy = match copies
         .iter()
         .position(|copy| (copy.of_version, copy.size) == (grid.version, size))
     {
         Some(index) => copies.remove(index),
-        None => OwnGrid {
-            of_version: grid.version,
-            size,
-            grid: if size == 1 {
+        None => {
+            let own = if size == 1 {
                 grid.clone()
             } else {
                 grid.for_disc(size)
-            },
-        },
+            };
+            OwnGrid {
+                of_version: grid.version,
+                size,
+                stamped: own.tiles.clone(),
+                grid: own,
+            }
+        }
     };
     copies.drain(..copies.len().saturating_sub(COPIES_MAX - 1));
-    &mut copies.push_mut(copy).grid
+    copies.push_mut(copy)
 }

@@ -168,7 +168,11 @@ fn distances(fits: &impl Fn(Tile) -> bool, from: Tile) -> HashMap<Tile, f64> {
     let all = dijkstra_all(&from, steps)
         .into_iter()
         .map(|(tile, (_, cost))| (tile, cost as f64 / 1e12));
-    all.chain([(from, 0.0)]).filter(|_| fits(from)).collect()
+    if fits(from) {
+        all.chain([(from, 0.0)]).collect()
+    } else {
+        HashMap::new()
+    }
 }
 
 /// Each step of each leg must be one that the rules allow, and each waypoint a turn.
@@ -215,6 +219,18 @@ fn check_smooth(smooth: &[Tile], plain: &[Tile], grid: &Grid, query: &Query) {
             );
         }
     }
+}
+
+#[test]
+fn a_door_that_opens_is_used_although_the_landmarks_were_found_without_it() {
+    let mut grid = drawn(&[
+        "...#...", ".#.#.#.", ".#.#.#.", ".#...#.", ".#####.", ".......",
+    ]);
+    let length = |grid: &Grid| crate::length(&find(grid, Query::new((2, 0), (4, 0))).unwrap());
+    assert_eq!(length(&grid), 8.0);
+    grid.set([((3, 0), true)]);
+    assert_eq!(length(&grid), 2.0);
+    assert!(grid.landmarks().is_none());
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Packing mail into batches.
 
-use prost::Message;
+use prost::{DecodeError, Message};
 
 use crate::{
     Destination,
@@ -26,6 +26,7 @@ impl Mail {
             location_reports,
             wanted_locations,
             voided,
+            traced_replies: _,
         } = self;
         let counts = [
             envelopes.len(),
@@ -48,6 +49,7 @@ impl Mail {
             let mut count = items / 2;
             let rest = Self {
                 sender: self.sender,
+                traced_replies: std::mem::take(&mut self.traced_replies),
                 frames: split_off_last(&mut self.frames, &mut count),
                 transfers: split_off_last(&mut self.transfers, &mut count),
                 envelopes: split_off_last(&mut self.envelopes, &mut count),
@@ -59,21 +61,18 @@ impl Mail {
                 .collect();
         }
 
-        let traced = self
-            .envelopes
-            .iter()
-            .filter_map(|envelope| envelope.payload.as_ref())
-            .any(|payload| !payload.trace.is_empty())
-            || self
-                .transfers
-                .iter()
-                .any(|transfer| !transfer.trace.is_empty());
         vec![MailBatch {
             route: to.route(),
             mail: self.encode_to_vec().into(),
-            traced,
             ..MailBatch::default()
         }]
+    }
+}
+
+impl MailBatch {
+    /// Decodes the mail.
+    pub fn open(self) -> Result<Mail, DecodeError> {
+        Mail::decode(self.mail)
     }
 }
 

@@ -177,3 +177,10 @@ impl external_request::Http {
         }
     }
 }
+
+impl crate::shard::external_request::Key {
+    /// What decides whether two claims are for the same key.
+    pub fn digest(&self) -> [u8; 32] {
+        crate::digest(&[self.space.as_bytes(), self.key.as_bytes()])
+    }
+}

@@ -75,6 +75,15 @@ impl Id {
         Self::hashed(digest(&[b"service", kind.as_bytes()]))
     }
 
+    /// Reads an entity as operators name it: by 32 hex digits, a service's kind, or `KIND:NAME`.
+    pub fn from_operator(text: &str) -> Self {
+        match (text.parse(), text.split_once(':')) {
+            (Ok(id), _) => id,
+            (Err(_), Some((kind, name))) => Self::named(kind, name),
+            (Err(_), None) => Self::of_service(text),
+        }
+    }
+
     /// The id that a shard gives to the `count`th thing that it makes in a generation.
     pub fn issued(shard: ShardId, generation: u64, count: u64) -> Self {
         Self {
@@ -165,11 +174,10 @@ impl std::str::FromStr for Id {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let is_hex = text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit());
-        let number = u128::from_str_radix(text, 16)
-            .ok()
-            .filter(|_| is_hex)
-            .ok_or("an id is 32 hex digits")?;
-        Ok(Self::from_bytes(number.to_be_bytes()))
+        match u128::from_str_radix(text, 16) {
+            Ok(number) if is_hex => Ok(Self::from_bytes(number.to_be_bytes())),
+            _ => Err("an id is 32 hex digits"),
+        }
     }
 }
 

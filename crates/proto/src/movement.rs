@@ -69,14 +69,6 @@ pub struct Packer {
 }
 
 impl Packer {
-    /// A packer with room for this many walking entities.
-    pub fn with_capacity(entities: usize) -> Self {
-        Self {
-            next_id: 0,
-            bytes: Vec::with_capacity(entities * 4 + size_of::<Delta>()),
-        }
-    }
-
     /// Adds an entity, if it moved. Short ids must rise.
     #[inline]
     pub fn push(&mut self, short_id: u32, delta: &Delta) {
@@ -91,6 +83,13 @@ impl Packer {
             self.bytes.truncate(end);
             self.next_id = short_id + 1;
         }
+    }
+
+    /// Moves the packed bytes to the end of a buffer, and begins anew.
+    pub fn drain_into(&mut self, buffer: &mut impl BufMut) {
+        buffer.put_slice(&self.bytes);
+        self.bytes.clear();
+        self.next_id = 0;
     }
 
     /// The packed bytes.

@@ -134,7 +134,7 @@ impl<'s> Walk<'s> {
 
     fn descend(&mut self, step: String, shape: Option<&'s Shape>, value: &mut Value) {
         let can_hold_names = matches!(value, Value::Map(_) | Value::Array(_));
-        if let Some(shape) = shape.filter(|_| can_hold_names) {
+        if can_hold_names && let Some(shape) = shape {
             self.path.push(step);
             self.visit(shape, value);
             self.path.pop();

@@ -4,12 +4,19 @@
 mod arguments;
 mod edits;
 mod entity;
+mod improviser;
+mod latency;
+mod pilot;
+mod playback;
 mod replica;
 
 pub use arguments::{UnknownName, remove_unknown_names};
 pub use cellmesh_proto::client::{Close, Outcome, Part, Refusal};
 pub use edits::{Change, ChangeKind};
 pub use entity::{Entity, EntityId};
+pub use latency::Latency;
+pub use pilot::{NamedCall, Pilot};
+pub use playback::{Playback, Pose};
 pub use replica::{Event, Replica};
 pub use rmpv::Value;
 

@@ -11,7 +11,8 @@
 //!
 //! Invariants:
 //!
-//! - No frame precedes the first `Welcome`, and between resets a space's ticks rise by one.
+//! - No frame precedes the first `Welcome`, and between resets a space's ticks rise: by one,
+//!   unless the `Welcome` lets the server skip some.
 //! - Short id 0 of a series is the entity that its frames are from.
 //! - A call is kept until a frame shows that it has run, so that a resume can send it again.
 //! - A numbered event is reported once, even if a resume repeats it.
@@ -22,9 +23,10 @@ use std::{
 };
 
 use cellmesh_proto::{
+    CAN_SKIP_TICKS,
     client::{
-        Ack, Call, Control, Enter, Frame, Kind, Ping, Resume, Shape, Space, Welcome, event, reply,
-        server_message,
+        Ack, Call, Control, Enter, Frame, InputAck, Kind, Ping, Resume, Shape, Space, TickFraction,
+        Welcome, event, reply, server_message,
     },
     movement,
 };
@@ -80,6 +82,8 @@ pub enum Event {
 /// The entities that a client sees.
 #[derive(Debug, Default)]
 pub struct Replica {
+    can_skip_ticks: bool,
+    game: Option<String>,
     logged_in_as: Option<EntityId>,
     account: Series,
     /// Present while the client controls an entity other than the one that logged in.
@@ -92,6 +96,9 @@ pub struct Replica {
     is_welcomed: bool,
     space: Option<Space>,
     tick: u64,
+    input_ack: Option<InputAck>,
+    /// As in [`Call`].
+    drawn_tick: u64,
 }
 
 /// The state built from one part's frames, and the calls under way to that part.
@@ -113,6 +120,11 @@ struct Series {
 }
 
 impl Replica {
+    /// The game's name, once the first frame has come.
+    pub fn game(&self) -> Option<&str> {
+        self.game.as_deref()
+    }
+
     /// The base part of the entity that logged in.
     pub fn account(&self) -> Option<&Entity> {
         self.account.own()
@@ -163,6 +175,24 @@ impl Replica {
         self.tick
     }
 
+    /// What the last frame has said of the player's inputs, if its cell part takes any.
+    #[doc(hidden)]
+    pub fn input_ack(&self) -> Option<InputAck> {
+        self.input_ack
+    }
+
+    /// Whether the player's space goes by the tick that a client has drawn.
+    #[doc(hidden)]
+    pub fn rewinds(&self) -> bool {
+        self.space.as_ref().is_some_and(|space| space.rewinds)
+    }
+
+    /// Sets the tick that the next calls to the cell part claim to have drawn.
+    #[doc(hidden)]
+    pub fn set_drawn_tick(&mut self, tick: f64) {
+        self.drawn_tick = (tick * f64::from(TickFraction::Steps as i32)).round() as u64;
+    }
+
     /// The part that handles the named call: a part of the entity in control, or else the account's
     /// base part.
     #[doc(hidden)]
@@ -174,6 +204,18 @@ impl Replica {
             Some(Part::Base) if self.avatar.is_some() => Some(Part::Avatar),
             part => part.or_else(|| part_in(self.account()).filter(|part| *part == Part::Base)),
         }
+    }
+
+    /// The base part in control, or its cell part if that is wanted and in a space. `None` until the
+    /// client can make calls.
+    #[doc(hidden)]
+    pub fn part_for_echo(&self, prefers_cell: bool) -> Option<Part> {
+        self.base()?;
+        Some(match (&self.avatar, self.me()) {
+            (_, Some(_)) if prefers_cell => Part::Cell,
+            (Some(_), _) => Part::Avatar,
+            (None, _) => Part::Base,
+        })
     }
 
     /// The type of the arguments of a call to the part that [`part_for`](Self::part_for) gives.
@@ -223,6 +265,8 @@ impl Replica {
     #[doc(hidden)]
     pub fn call(&mut self, part: Part, name: &str, args: &Value, wants_reply: bool) -> Call {
         let turn = self.turn();
+        let has_claim = part == Part::Cell && self.rewinds();
+        let drawn_tick = if has_claim { self.drawn_tick } else { 0 };
         let series = self.series_for_calls(part);
         series.calls += 1;
         if wants_reply {
@@ -238,6 +282,7 @@ impl Replica {
             args,
             wants_reply,
             turn,
+            drawn_tick,
         };
         series.unconfirmed.push_back(call.clone());
         call
@@ -282,6 +327,12 @@ impl Replica {
         }
     }
 
+    /// Whether the `Welcome` of the last attempt to connect has come.
+    #[doc(hidden)]
+    pub fn is_welcomed(&self) -> bool {
+        self.is_welcomed
+    }
+
     /// Whether the gate has given the client a resume token.
     #[doc(hidden)]
     pub fn can_resume(&self) -> bool {
@@ -296,7 +347,17 @@ impl Replica {
         self.can_resume().then(|| self.resume.clone())
     }
 
-    fn turn(&self) -> u32 {
+    fn can_follow(&self, tick: u64) -> bool {
+        if !self.can_skip_ticks {
+            tick == self.tick.wrapping_add(1)
+        } else {
+            tick > self.tick
+        }
+    }
+
+    /// The turn of the last `Control`. Calls to the cell part are numbered afresh in each.
+    #[doc(hidden)]
+    pub fn turn(&self) -> u32 {
         self.resume
             .control
             .as_ref()
@@ -326,7 +387,7 @@ impl Replica {
                 let player = |replica: &Self| replica.base().or(replica.me()).map(Entity::id);
                 let was_ready = player(self).is_some();
                 let mut events = self.apply_frame(frame)?;
-                if let Some(id) = player(self).filter(|_| !was_ready) {
+                if !was_ready && let Some(id) = player(self) {
                     events.insert(0, Event::Ready(id));
                 }
                 Ok(events)
@@ -337,6 +398,7 @@ impl Replica {
     }
 
     fn take_welcome(&mut self, welcome: &Welcome) -> Result<Vec<Event>, Broken> {
+        self.can_skip_ticks = welcome.capabilities & CAN_SKIP_TICKS != 0;
         self.resume.token = welcome.resume_token.clone();
         self.is_welcomed = true;
         let resumed = self
@@ -376,6 +438,7 @@ impl Replica {
 
         self.resume.control = Some(control.clone());
         self.space = None;
+        self.input_ack = None;
 
         let refusal = Refusal::new(
             "not_in_control",
@@ -404,6 +467,9 @@ impl Replica {
     }
 
     fn apply_frame(&mut self, frame: Frame) -> Result<Vec<Event>, Broken> {
+        if let Some(schema) = &frame.schema {
+            self.game = Some(schema.game.clone());
+        }
         let part = frame.part();
         let watched = (part == Part::Watched)
             .then(|| EntityId::read(&frame.entity))
@@ -412,13 +478,14 @@ impl Replica {
         if part == Part::Cell {
             if frame.reset {
                 self.space = frame.space.clone();
-            } else if self.space.is_some() && frame.tick != self.tick.wrapping_add(1) {
+            } else if self.space.is_some() && !self.can_follow(frame.tick) {
                 return Err(Broken(format!(
                     "tick {} follows tick {}",
                     frame.tick, self.tick
                 )));
             }
             self.tick = frame.tick;
+            self.input_ack = frame.input_ack;
         }
 
         let series = match (part, watched) {
@@ -450,10 +517,9 @@ impl Series {
         let mut events = Vec::new();
         if frame.reset {
             let gone = std::mem::take(&mut self.entities).into_values();
-            events.extend(
-                gone.filter(|_| matches!(part, Part::Cell | Part::Watched))
-                    .map(|gone| Event::Left(gone.id)),
-            );
+            if matches!(part, Part::Cell | Part::Watched) {
+                events.extend(gone.map(|gone| Event::Left(gone.id)));
+            }
             self.next_event = frame.first_event;
             if frame.upgraded {
                 events.push(Event::Upgraded(part));

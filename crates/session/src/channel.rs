@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use cellmesh_proto::{
     Micros, ShardId,
     sequence::{Inbox, Outbox},
-    shard::{Envelope, Id, NumberedFrame, Payload, Progress, payload},
+    shard::{Envelope, FrameReceipt, Id, NumberedFrame, Payload, Progress, payload},
 };
 use prost::Message;
 
@@ -24,7 +24,7 @@ const RETIRED_STREAMS_MAX: usize = 8;
 pub(crate) struct PartChannel<T> {
     payloads: Outbox<(Payload, T)>,
     /// The encoded size of all of `payloads`.
-    note_bytes: usize,
+    payload_bytes: usize,
     /// The number of the client's last call.
     pub(crate) calls: u64,
     /// The next call may have any number, because a resumed client starts at its oldest unconfirmed
@@ -47,12 +47,12 @@ impl<T: Traced> PartChannel<T> {
             trace: traced.context(),
             body: Some(body),
         };
-        self.note_bytes += payload.encoded_len();
+        self.payload_bytes += payload.encoded_len();
         self.payloads.push((payload, traced));
     }
 
     pub(crate) fn is_full(&self) -> bool {
-        self.payloads.pending().len() >= CALLS_MAX || self.note_bytes >= CALL_BYTES_MAX
+        self.payloads.pending().len() >= CALLS_MAX || self.payload_bytes >= CALL_BYTES_MAX
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -65,7 +65,7 @@ impl<T: Traced> PartChannel<T> {
 
     pub(crate) fn acknowledge(&mut self, progress: Progress, sender: ShardId, now: Micros) {
         if self.payloads.acknowledge(progress, now) {
-            self.note_bytes = self
+            self.payload_bytes = self
                 .payloads
                 .pending()
                 .iter()
@@ -81,6 +81,7 @@ impl<T: Traced> PartChannel<T> {
         &mut self,
         frame: &NumberedFrame,
         sender: ShardId,
+        now: Micros,
     ) -> Option<(bool, Progress)> {
         let stream = frame.stream.unwrap_or_default();
         if self.stream != Some(stream) {
@@ -89,6 +90,8 @@ impl<T: Traced> PartChannel<T> {
             }
             if let Some(old) = self.stream.replace(stream) {
                 self.retired.push_front(old);
+                // The part has been recovered, and need not wait for the next timeout.
+                self.payloads.rewind();
             }
             self.retired.truncate(RETIRED_STREAMS_MAX);
             self.frames = Inbox::default();
@@ -96,9 +99,23 @@ impl<T: Traced> PartChannel<T> {
 
         let fresh = self.frames.accept(frame.number, 1);
         if fresh {
+            if let Some(progress) = frame.calls {
+                self.acknowledge(progress, sender, now);
+            }
             self.seen_in(sender);
         }
         Some((fresh, self.frames.progress()))
+    }
+
+    /// The channel's own fields of a receipt for all frames so far, and the shard that it is for.
+    pub(crate) fn frame_receipt(&self) -> Option<(ShardId, FrameReceipt)> {
+        let receipt = FrameReceipt {
+            stream: Some(self.stream?),
+            progress: Some(self.frames.progress()),
+            event: self.event,
+            ..FrameReceipt::default()
+        };
+        Some((self.last_seen_in?, receipt))
     }
 
     pub(crate) fn has_due(&self, now: Micros) -> bool {
@@ -113,7 +130,11 @@ impl<T: Traced> PartChannel<T> {
         now: Micros,
         mut send: impl FnMut(Option<ShardId>, Envelope),
     ) {
-        let shard = self.last_seen_in.filter(|_| !self.payloads.is_overdue(now));
+        let shard = if self.payloads.is_overdue(now) {
+            None
+        } else {
+            self.last_seen_in
+        };
         let floor = self.payloads.floor();
         for (number, (payload, _)) in self.payloads.poll(now) {
             send(

@@ -27,11 +27,11 @@ mod channel;
 mod tests;
 mod voiding;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, vec::Drain};
 
 use bytes::Bytes;
 use cellmesh_proto::{
-    Destination, MemberId, Micros, SECOND, ShardId,
+    CAN_SKIP_TICKS, Destination, MemberId, Micros, SECOND, ShardId,
     client::{self, Close, Control, Ping, Pong, ServerMessage, Welcome, server_message},
     sequence::Inbox,
     shard::{
@@ -46,6 +46,8 @@ use self::{channel::PartChannel, voiding::Voiding};
 
 /// How many bytes may wait for the client to read them.
 const UNREAD_BYTES_MAX: usize = 4 << 20;
+/// For how many messages a session keeps room between two writes.
+const UNREAD_CAPACITY: usize = 4;
 /// What a waiting message costs besides its bytes.
 const MESSAGE_OVERHEAD_BYTES: usize = 64;
 /// How long either side may be silent. A base part sends a frame every few seconds, and a client
@@ -53,7 +55,9 @@ const MESSAGE_OVERHEAD_BYTES: usize = 64;
 const SILENCE_MAX: Micros = 30 * SECOND;
 /// The least time between two receipts for a cell's in-order frames, which come every tick. Well
 /// below the cell's retry timeout.
-const RECEIPT_GAP: Micros = 75_000;
+const RECEIPT_GAP: Micros = 125_000;
+/// A receipt that was left to a later frame goes alone if it is this late.
+const RECEIPT_PATIENCE: Micros = 50_000;
 /// How long an ended watch is remembered, so that late copies of its frames are dropped.
 const WATCH_MEMORY: Micros = 60 * SECOND;
 
@@ -95,7 +99,13 @@ pub struct Session<T> {
     framed_at: Micros,
     /// When the client's last message arrived, or else when the session began.
     heard_at: Micros,
+    /// From when on a cell's frame gets a receipt.
     receipt_due_at: Micros,
+    /// The cell has yet to hear of a frame, or of a new `frame_gap`.
+    owes_receipt: bool,
+    /// As in [`FrameReceipt`].
+    frame_gap: u32,
+    can_skip_ticks: bool,
     /// Why the connection must close.
     pub close: Option<Close>,
     /// The account has ended the session itself, so it needs no `Disconnect`.
@@ -125,8 +135,7 @@ pub fn refuse_frame(frame: &NumberedFrame, gate: u64) -> FrameReceipt {
         entity,
         stream: frame.stream,
         session,
-        progress: None,
-        event: 0,
+        ..FrameReceipt::default()
     }
 }
 
@@ -148,12 +157,15 @@ impl<T: Traced> Session<T> {
             controls: 0,
             channels: Default::default(),
             watched: Default::default(),
+            can_skip_ticks: welcome.capabilities & CAN_SKIP_TICKS != 0,
             welcome: Some(Box::new(welcome)),
             unread: Default::default(),
             unread_bytes: 0,
             framed_at: now,
             heard_at: now,
             receipt_due_at: 0,
+            owes_receipt: false,
+            frame_gap: 0,
             close: Default::default(),
             kicked: false,
         }
@@ -182,9 +194,10 @@ impl<T: Traced> Session<T> {
                     "a Resume needs the last Control as it was sent",
                 )
             };
-            self.subject = read_id(&entity)
-                .filter(|_| stamp > 0)
-                .ok_or_else(malformed)?;
+            if stamp == 0 {
+                return Err(malformed());
+            }
+            self.subject = read_id(&entity).ok_or_else(malformed)?;
             self.controls = turn;
             self.turn = stamp;
         }
@@ -202,6 +215,11 @@ impl<T: Traced> Session<T> {
             traced,
         );
         Ok(())
+    }
+
+    /// The entity that logs in.
+    pub fn account(&self) -> Id {
+        self.account
     }
 
     /// The entity in control.
@@ -232,10 +250,7 @@ impl<T: Traced> Session<T> {
         for ack in &ping.acks {
             let is_current = ping.turn == self.controls
                 || matches!(ack.part(), client::Part::Base | client::Part::Watched);
-            if let Some(event) = self
-                .last_event(ack.part(), read_id(&ack.entity))
-                .filter(|_| is_current)
-            {
+            if is_current && let Some(event) = self.last_event(ack.part(), read_id(&ack.entity)) {
                 *event = ack.event;
             }
         }
@@ -307,6 +322,7 @@ impl<T: Traced> Session<T> {
             args,
             number: client_number,
             wants_reply,
+            drawn_tick,
             ..
         } = call;
         channel.push(
@@ -315,6 +331,7 @@ impl<T: Traced> Session<T> {
                 args,
                 client_number,
                 wants_reply,
+                drawn_tick,
                 ..Call::default()
             }),
             traced,
@@ -345,8 +362,10 @@ impl<T: Traced> Session<T> {
         let (fresh, progress) = self.sort_frame(frame, sender, now).unzip();
         if sender.is_cell() {
             if fresh == Some(true) && now < self.receipt_due_at {
+                self.owes_receipt = true;
                 return None;
             }
+            self.owes_receipt = false;
             self.receipt_due_at = now + RECEIPT_GAP;
         }
 
@@ -357,8 +376,41 @@ impl<T: Traced> Session<T> {
             progress,
             event,
             session: self.origin.or(receipt.session),
+            frame_gap: self.frame_gap,
+            can_skip_ticks: self.can_skip_ticks,
             ..receipt
         })
+    }
+
+    /// The receipt that a cell is owed, if no frame has come for it to answer.
+    pub fn take_overdue_receipt(&mut self, now: Micros) -> Option<(ShardId, FrameReceipt)> {
+        if self.receipt_overdue_at()? > now {
+            return None;
+        }
+        self.owes_receipt = false;
+        let (shard, receipt) = self.channels[CELL].frame_receipt()?;
+        let receipt = FrameReceipt {
+            entity: Some(self.subject),
+            session: Some(self.origin.unwrap_or(self.id)),
+            frame_gap: self.frame_gap,
+            can_skip_ticks: self.can_skip_ticks,
+            ..receipt
+        };
+        Some((shard, receipt))
+    }
+
+    fn receipt_overdue_at(&self) -> Option<Micros> {
+        self.owes_receipt
+            .then_some(self.receipt_due_at + RECEIPT_PATIENCE)
+    }
+
+    /// Asks the client's cell to leave at least this time between two frames.
+    pub fn set_frame_gap(&mut self, gap: Micros, now: Micros) {
+        if Micros::from(self.frame_gap) != gap {
+            self.frame_gap = gap as u32;
+            self.owes_receipt = true;
+            self.receipt_due_at = now.saturating_sub(RECEIPT_PATIENCE);
+        }
     }
 
     /// Queues the frame for the client if it is the next in order. Returns whether it was, and the
@@ -372,8 +424,9 @@ impl<T: Traced> Session<T> {
         let entity = frame.from.unwrap_or_default().id();
         let is_new_turn = frame.turn > self.turn;
         if is_new_turn {
-            (self.subject, self.turn, self.controls) =
-                (entity, frame.turn, self.controls.wrapping_add(1));
+            self.subject = entity;
+            self.turn = frame.turn;
+            self.controls = self.controls.wrapping_add(1);
             self.channels[AVATAR..].fill_with(PartChannel::default);
             self.greet();
             let entity = Bytes::copy_from_slice(&entity.to_bytes());
@@ -386,10 +439,10 @@ impl<T: Traced> Session<T> {
 
         let (fresh, progress) = match frame.part() {
             client::Part::Watched => self.take_watched(entity, &frame, now)?,
-            client::Part::Base => self.channels[BASE].take_frame(&frame, sender)?,
+            client::Part::Base => self.channels[BASE].take_frame(&frame, sender, now)?,
             _ if frame.turn < self.turn => return None,
-            client::Part::Avatar => self.channels[AVATAR].take_frame(&frame, sender)?,
-            _ => self.channels[CELL].take_frame(&frame, sender)?,
+            client::Part::Avatar => self.channels[AVATAR].take_frame(&frame, sender, now)?,
+            _ => self.channels[CELL].take_frame(&frame, sender, now)?,
         };
 
         if fresh {
@@ -470,9 +523,10 @@ impl<T: Traced> Session<T> {
     }
 
     /// The messages to write to the client.
-    pub fn take_unread(&mut self) -> Vec<Bytes> {
+    pub fn take_unread(&mut self) -> Drain<'_, Bytes> {
         self.unread_bytes = 0;
-        std::mem::take(&mut self.unread)
+        self.unread.shrink_to(UNREAD_CAPACITY);
+        self.unread.drain(..)
     }
 
     /// Calls `send` for each envelope that is due, with the shard that the envelope goes to.
@@ -523,7 +577,8 @@ impl<T: Traced> Session<T> {
             .channels
             .iter()
             .filter_map(PartChannel::retry_at)
-            .chain(self.voiding.due_at());
+            .chain(self.voiding.due_at())
+            .chain(self.receipt_overdue_at());
         retries.fold(self.framed_at.min(self.heard_at) + SILENCE_MAX, Micros::min)
     }
 

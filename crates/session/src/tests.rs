@@ -40,26 +40,49 @@ fn frames_reach_the_client_once_and_in_order_and_never_from_a_replaced_stream() 
     for (stream, number) in [(1, 3), (1, 2), (1, 2), (1, 3), (2, 1), (1, 4)] {
         session.take_frame(frame(stream, number, 1), ShardId(5), 0);
     }
-    assert_eq!(session.take_unread().concat(), [2, 3, 1]);
+    assert_eq!(session.take_unread().as_slice().concat(), [2, 3, 1]);
 }
 
 #[test]
-fn a_cell_gets_a_receipt_for_every_other_frame_and_for_each_that_is_out_of_order() {
+fn a_cell_gets_a_receipt_for_every_third_frame_and_for_each_that_is_out_of_order() {
     let mut session = welcomed();
     let cell = ShardId::of_space("a");
     let receipts = [
         (2, 0),
         (3, 50_000),
         (4, 100_000),
-        (6, 110_000),
-        (4, 120_000),
+        (5, 150_000),
+        (7, 160_000),
+        (5, 170_000),
     ]
     .map(|(number, now)| {
         session
             .take_frame(frame(1, number, 1), cell, now)
             .map(|it| it.progress.unwrap().delivered)
     });
-    assert_eq!(receipts, [Some(2), None, Some(4), Some(4), Some(4)]);
+    assert_eq!(receipts, [Some(2), None, None, Some(5), Some(5), Some(5)]);
+}
+
+#[test]
+fn a_receipt_goes_alone_when_frames_stop_or_the_gap_between_them_changes() {
+    let mut session = welcomed();
+    let cell = ShardId::of_space("a");
+    for (number, now) in [(1, 0), (2, 50_000)] {
+        let frame = NumberedFrame {
+            part: client::Part::Cell.into(),
+            ..frame(2, number, 1)
+        };
+        session.take_frame(frame, cell, now);
+    }
+
+    assert_eq!(session.take_overdue_receipt(150_000), None);
+    let (to, receipt) = session.take_overdue_receipt(175_000).unwrap();
+    assert_eq!((to, receipt.progress.unwrap().delivered), (cell, 2));
+    assert_eq!(session.take_overdue_receipt(SECOND), None);
+
+    session.set_frame_gap(100_000, SECOND);
+    let (_, receipt) = session.take_overdue_receipt(SECOND).unwrap();
+    assert_eq!(receipt.frame_gap, 100_000);
 }
 
 #[test]
@@ -116,7 +139,7 @@ fn a_late_frame_does_not_bring_back_a_watch_that_has_ended_or_started_again() {
         };
         session.take_frame(watched, ShardId(5), 0);
     }
-    assert_eq!(session.take_unread().concat(), [1, 2, 1]);
+    assert_eq!(session.take_unread().as_slice().concat(), [1, 2, 1]);
 }
 
 #[test]

@@ -18,6 +18,7 @@ mod value;
 use std::{
     collections::BTreeMap,
     fs,
+    io::{self, Read},
     path::{Path, PathBuf},
 };
 
@@ -40,30 +41,57 @@ const TYPES_FILE: &str = "generated.rs";
 pub struct Tables(Vec<Table>);
 
 /// The files of a folder that its tables come from.
-pub fn sources(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+pub fn sources(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut files = fs::read_dir(folder)?
         .map(|entry| Ok(entry?.path()))
-        .collect::<std::io::Result<Vec<_>>>()?;
-    // Hidden files, and the lock files that a spreadsheet program keeps beside an open file.
-    let is_hidden = |file: &Path| {
-        file.file_name()
-            .is_some_and(|name| name.to_string_lossy().starts_with(['.', '~']))
-    };
-    files.retain(|file| formats::is_table(file) && !is_hidden(file));
+        .collect::<io::Result<Vec<_>>>()?;
+    files.retain(|file| is_source(file));
     files.sort();
     Ok(files)
+}
+
+fn is_source(file: &Path) -> bool {
+    // Hidden files, and the lock files that a spreadsheet program keeps beside an open file.
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    formats::is_table(file) && !name.starts_with(['.', '~'])
+}
+
+/// Gives a file's bytes, of which it may leave out those beyond the limit on a file's size.
+type Load<'a> = &'a dyn Fn(&Path) -> io::Result<Vec<u8>>;
+
+fn load_from_disk(file: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let mut start = fs::File::open(file)?.take(formats::FILE_BYTES_MAX + 1);
+    start.read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 impl Tables {
     /// Reads all tables in a folder, and checks the references between them.
     pub fn read_folder(folder: &Path) -> Result<Self, Problems> {
         let files = sources(folder).map_err(|error| Place::file(folder).problem(error))?;
-        let options = Options::read(folder)?;
+        Self::read(folder, &files, &load_from_disk)
+    }
+
+    /// As [`read_folder`](Self::read_folder), for a folder's files in memory, by their names.
+    pub fn read_files(files: &BTreeMap<String, Vec<u8>>) -> Result<Self, Problems> {
+        let folder = Path::new("tables");
+        let by_path = files.iter().map(|(name, bytes)| (folder.join(name), bytes));
+        let by_path = BTreeMap::from_iter(by_path.filter(|(file, _)| is_source(file)));
+        let load = |file: &Path| {
+            let bytes = by_path.get(file).ok_or(io::ErrorKind::NotFound)?;
+            Ok(bytes.to_vec())
+        };
+        Self::read(folder, &Vec::from_iter(by_path.keys().cloned()), &load)
+    }
+
+    fn read(folder: &Path, files: &[PathBuf], load: Load<'_>) -> Result<Self, Problems> {
+        let options = Options::read(folder, load)?;
 
         let mut problems = Vec::new();
         let mut sheets = BTreeMap::<_, Sheet>::new();
         for file in files.iter().filter(|file| !file.ends_with(options::FILE)) {
-            for sheet in formats::read(file, &options, &mut problems) {
+            for sheet in formats::read(file, load, &options, &mut problems) {
                 if let Some(first) = sheets.get(&sheet.name) {
                     problems.push(sheet.place.problem(format!(
                         "the table `{}` is also in {}",
@@ -105,9 +133,10 @@ impl Tables {
     /// Reads one file, with its folder's options overridden by `reading`. References are not
     /// checked.
     pub fn read_file(file: &Path, reading: Reading) -> Result<Self, Problems> {
-        let options = Options::read(file.parent().unwrap_or(Path::new("")))?.overridden_by(reading);
+        let options = Options::read(file.parent().unwrap_or(Path::new("")), &load_from_disk)?
+            .overridden_by(reading);
         let mut problems = Vec::new();
-        let tables = formats::read(file, &options, &mut problems).into_iter();
+        let tables = formats::read(file, &load_from_disk, &options, &mut problems).into_iter();
         let tables = tables.map(|sheet| {
             Table::new(
                 &sheet,
@@ -125,6 +154,11 @@ impl Tables {
         self.0
             .iter()
             .map(|table| (table.name.as_str(), table.rows.len()))
+    }
+
+    /// Each table's name, and the columns that tell its rows apart.
+    pub fn keys(&self) -> impl Iterator<Item = (&str, &[String])> {
+        self.0.iter().map(|table| (&*table.name, &*table.key))
     }
 
     /// The rows as a JSON list. With several tables, an object of such lists by the tables' names.

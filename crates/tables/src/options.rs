@@ -1,11 +1,11 @@
 //! `tables.ron`: what a table's own file cannot say.
 
-use std::{collections::BTreeMap, fs, io::ErrorKind, path::Path};
+use std::{collections::BTreeMap, io::ErrorKind, path::Path};
 
 use ron::extensions::Extensions;
 use serde::Deserialize;
 
-use crate::{Problem, formats, problem::Place, sheet::name_of};
+use crate::{Load, Problem, formats, problem::Place, sheet::name_of};
 
 pub(crate) const FILE: &str = "tables.ron";
 
@@ -86,9 +86,9 @@ pub(crate) struct Options {
 }
 
 impl Options {
-    pub(crate) fn read(folder: &Path) -> Result<Self, Problem> {
+    pub(crate) fn read(folder: &Path, load: Load<'_>) -> Result<Self, Problem> {
         let place = Place::file(&folder.join(FILE));
-        let text = match fs::read(folder.join(FILE)) {
+        let text = match load(&folder.join(FILE)) {
             Err(error) if error.kind() == ErrorKind::NotFound => "{}".to_owned(),
             bytes => formats::text(&bytes.map_err(|error| place.problem(error))?, None, &place)?,
         };

@@ -24,7 +24,7 @@ struct Walker {
 /// players, and 455 m for 1,000.
 fn anywhere(bot: &mut Bot) -> [f32; 2] {
     let side = 14.68 * (bot.players() as f32).sqrt() - 9.3;
-    [(); 2].map(|()| bot.random(1 << 16) as f32 / 65_536.0 * side)
+    std::array::from_fn(|_| bot.random(1 << 16) as f32 / 65_536.0 * side)
 }
 
 fn arguments([x, z]: [f32; 2]) -> Value {

@@ -8,9 +8,14 @@ const SPEED: f32 = 5.0;
 
 /// The whole game.
 pub fn game() -> Game {
+    game_in(Space::new::<Square>("square"))
+}
+
+/// The game in another space, which must be named `square` too.
+pub fn game_in(square: Space) -> Game {
     Game::new::<Walker>("plaza")
         .reconnect_window(Duration::from_secs(10))
-        .space(Space::new::<Square>("square"))
+        .space(square)
 }
 
 struct Square;
@@ -27,13 +32,19 @@ impl Kind for Walker {
     const NAME: &str = "Walker";
 
     fn define(parts: &mut Parts) {
-        parts.base().with::<Guest>().on(log_in).on(arrive);
+        parts
+            .base()
+            .with::<Guest>()
+            .on(log_in)
+            .on(arrive)
+            .on(who_am_i);
         parts
             .cell()
             .with::<Look>()
             .with::<Route>()
             .on(introduce)
             .on(walk_to)
+            .on(locate)
             .system(walk);
     }
 }
@@ -75,6 +86,28 @@ struct Introduce {
 struct WalkTo {
     x: f32,
     z: f32,
+}
+
+/// Asks the base part for the player's name.
+#[derive(Call)]
+#[call(exposed, reply = String)]
+struct WhoAmI;
+
+/// Asks where a player is, so that a client can check its own picture.
+#[derive(Call)]
+#[call(exposed, reply = Option<Vec3>)]
+struct Locate {
+    player: EntityId,
+}
+
+#[handler]
+fn who_am_i(_: WhoAmI, guest: &Guest) -> String {
+    guest.name.clone()
+}
+
+#[handler]
+fn locate(Locate { player }: Locate, players: Query<Look>) -> Option<Vec3> {
+    Some(players.get(player)?.position())
 }
 
 #[handler]

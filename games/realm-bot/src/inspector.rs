@@ -7,16 +7,30 @@ use cellmesh_client::{Entity, EntityId, Event, Part, Replica, bots::Bot};
 
 use crate::{distance, is_open, of_kind};
 
-/// A monster ages every 20 ticks. A late tick and the one that catches up can add a little.
-const TICKS_BETWEEN_BIRTHDAYS_MAX: u64 = 23;
+const TICKS_BETWEEN_BIRTHDAYS: u64 = 20;
+/// A late tick and the one that catches up can add a little.
+const TICKS_BETWEEN_BIRTHDAYS_MAX: u64 = TICKS_BETWEEN_BIRTHDAYS + 3;
 /// The furthest a hero or a monster moves in one tick, with a margin for rounded positions.
 const STRIDE_MAX: f32 = 0.3;
 const PRECISION: f32 = 0.02;
+/// A server that skips ticks sends a whole frame within this many. The frames between have only the
+/// hero and events.
+const TICKS_TO_CATCH_UP: u64 = 40;
 
 #[derive(Default)]
 pub(crate) struct Inspector {
     monsters: HashMap<EntityId, Monster>,
     position: Option<[f32; 3]>,
+    /// The tick of the last frame.
+    tick: Option<u64>,
+    /// Monsters may be out of date up to this tick, since the server has skipped some.
+    behind_until: u64,
+    /// How many frames in a row have changed no monster. Each may be of a skipped tick, which still has
+    /// a frame if it has events, and so leaves no gap in the ticks.
+    quiet_frames: u64,
+    /// How many of the last of those have not moved the hero either. Just after a move, a cell may
+    /// fill skipped ticks with empty frames.
+    empty_frames: u64,
     /// The gold that the purse should hold.
     gold: Option<u64>,
     /// Whether the space may have several cells. A monster in another cell is seen a little late,
@@ -39,7 +53,14 @@ fn number(entity: &Entity, component: &str, field: &str) -> u64 {
 impl Inspector {
     pub(crate) fn observe(&mut self, event: &Event, replica: &Replica, bot: &mut Bot) {
         match event {
-            Event::Reset(Part::Cell) => (self.monsters, self.position) = Default::default(),
+            Event::Reset(Part::Cell) => {
+                self.monsters.clear();
+                self.position = None;
+                self.tick = None;
+                self.behind_until = 0;
+                self.quiet_frames = 0;
+                self.empty_frames = 0;
+            }
             Event::Reset(Part::Avatar) => self.gold = None,
             Event::Left(id) => drop(self.monsters.remove(id)),
             Event::Call { name, .. } if name == "Fell" => self.position = None,
@@ -49,8 +70,23 @@ impl Inspector {
                 bot.count("gold_looted", gold);
             }
             Event::Frame(Part::Cell) => {
-                self.check_hero(replica, bot);
+                let tick = replica.tick();
+                let ticks = self
+                    .tick
+                    .replace(tick)
+                    .map_or(1, |last| tick.saturating_sub(last));
+                if ticks > 1 {
+                    self.behind_until = tick + TICKS_TO_CATCH_UP;
+                    bot.count("ticks_skipped", ticks - 1);
+                }
+                let position = self.position;
+                self.check_hero(replica, ticks + self.empty_frames, bot);
                 self.check_monsters(replica, bot);
+                self.empty_frames = if self.position == position {
+                    (self.empty_frames + 1).min(self.quiet_frames)
+                } else {
+                    0
+                };
             }
             Event::Frame(Part::Avatar) => self.check_purse(replica, bot),
             _ => {}
@@ -68,14 +104,14 @@ impl Inspector {
         }
     }
 
-    fn check_hero(&mut self, replica: &Replica, bot: &mut Bot) {
+    fn check_hero(&mut self, replica: &Replica, ticks: u64, bot: &mut Bot) {
         let Some(position @ [x, _, z]) = replica.me().map(Entity::position) else {
             return;
         };
         if self
             .position
             .replace(position)
-            .is_some_and(|before| distance(before, position) > STRIDE_MAX)
+            .is_some_and(|before| distance(before, position) > STRIDE_MAX * ticks as f32)
         {
             bot.complain("a hero jumped".to_owned());
         }
@@ -92,6 +128,9 @@ impl Inspector {
 
     fn check_monsters(&mut self, replica: &Replica, bot: &mut Bot) {
         let tick = replica.tick();
+        let may_be_late = self.is_across_cells || tick <= self.behind_until;
+        let lag = self.quiet_frames;
+        let mut is_quiet = true;
         let mut checks = 0;
         for entity in of_kind(replica, "Monster") {
             let hp = number(entity, "Vitals", "hp");
@@ -103,21 +142,28 @@ impl Inspector {
                 position: entity.position(),
             };
             let before = self.monsters.entry(entity.id()).or_insert(now);
+            is_quiet &= (hp, age, now.position) == (before.hp, before.age, before.position);
+            let age_max = before.age + 1 + lag / TICKS_BETWEEN_BIRTHDAYS;
+            let moved = distance(before.position, now.position);
+            if lag > 0 && !may_be_late && moved > STRIDE_MAX {
+                bot.count("monsters_caught_up", 1);
+            }
+
             if now.hp > before.hp {
                 bot.complain(format!(
                     "a monster's health rose from {} to {hp}",
                     before.hp
                 ));
-            } else if self.is_across_cells && age >= before.age {
+            } else if may_be_late && age >= before.age {
                 now.aged_at_tick = tick;
-            } else if age != before.age && age != before.age + 1 {
+            } else if !(before.age..=age_max).contains(&age) {
                 bot.complain(format!(
                     "a monster's timer went from {} to {age}",
                     before.age
                 ));
-            } else if tick - before.aged_at_tick > TICKS_BETWEEN_BIRTHDAYS_MAX {
+            } else if tick - before.aged_at_tick > TICKS_BETWEEN_BIRTHDAYS_MAX + lag {
                 bot.complain("a monster's timer is late".to_owned());
-            } else if distance(before.position, now.position) > STRIDE_MAX {
+            } else if moved > STRIDE_MAX * (1 + lag) as f32 {
                 bot.complain("a monster jumped".to_owned());
             } else if age == before.age {
                 now.aged_at_tick = before.aged_at_tick;
@@ -125,6 +171,11 @@ impl Inspector {
             *before = now;
             checks += 1;
         }
+        self.quiet_frames = if is_quiet {
+            (lag + 1).min(TICKS_TO_CATCH_UP)
+        } else {
+            0
+        };
         bot.count("monster_checks", checks);
     }
 }

@@ -48,9 +48,10 @@ impl Script for Roamer {
                 nearest("Waystone").map(|stone| ("UsePortal", "portal", stone))
             }
             Some(loot) => Some(("PickUp", "loot", loot)),
-            None => nearest("Monster")
-                .filter(|_| bot.random(2) == 0)
-                .map(|monster| ("Attack", "target", monster)),
+            None if bot.random(2) == 0 => {
+                nearest("Monster").map(|monster| ("Attack", "target", monster))
+            }
+            None => None,
         };
 
         self.goal = errand.map(|(.., entity)| entity.id());

@@ -28,10 +28,12 @@ use crate::{
 
 const SECONDS_MAX: u32 = 48 * 3600;
 const OPEN_MAX: u32 = 20;
+const STAKES_MAX: usize = 100;
+const ENDINGS_KEPT: usize = 10;
 
 pub(crate) fn module(parts: &mut Parts) {
     let base = parts.uses::<Auction>().base().with::<Dealings>();
-    base.on(sell).on(browse).on(bid).on(take_back).on(collect);
+    base.on(sell).on(browse).on(bid).on(finish_bid).on(collect);
 }
 
 pub(crate) struct Auction;
@@ -109,6 +111,81 @@ pub(crate) struct Dealings {
     #[sync(owner)]
     #[persist]
     pub(crate) selling: u32,
+    /// The auctions that hold an item or gold of the hero's.
+    #[sync(owner)]
+    #[persist]
+    pub(crate) stakes: Vec<Stake>,
+    /// How the last few stakes have ended, newest first.
+    #[sync(owner)]
+    #[persist]
+    pub(crate) endings: Vec<Ending>,
+}
+
+#[derive(Data, Clone, Default)]
+pub(crate) struct Stake {
+    auction: EntityId,
+    /// `None` for the seller.
+    pub(crate) bid: Option<u64>,
+    /// `None` until the auction has accepted the bid.
+    pub(crate) listing: Option<Listing>,
+}
+
+#[derive(Data, Clone, Default)]
+pub(crate) struct Listing {
+    item: Item,
+    ends: Time,
+}
+
+#[derive(Data, Clone, Default)]
+pub(crate) struct Ending {
+    pub(crate) outcome: Outcome,
+    item: Option<Item>,
+    /// What the item has sold for, or the hero's bid.
+    pub(crate) gold: u64,
+    at: Time,
+}
+
+#[derive(Data, Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Outcome {
+    #[default]
+    Unsold,
+    Sold,
+    Won,
+    Outbid,
+}
+
+impl Dealings {
+    fn take_stake(&mut self, is_meant: impl Fn(&Stake) -> bool) -> Option<Stake> {
+        let index = self.stakes.iter().position(is_meant)?;
+        Some(self.stakes.remove(index))
+    }
+
+    /// Turns the stake that a payment settles into an ending.
+    fn settle(&mut self, auction: EntityId, proceeds: &Proceeds, now: Time) {
+        let outcome = match (proceeds.is_for_seller, &proceeds.item) {
+            (true, Some(_)) => Outcome::Unsold,
+            (true, None) => Outcome::Sold,
+            (false, Some(_)) => Outcome::Won,
+            (false, None) => Outcome::Outbid,
+        };
+        // A hero that raises its own bid has two stakes in one auction for a moment.
+        let is_settled = |stake: &Stake| {
+            stake.auction == auction
+                && (outcome != Outcome::Outbid || stake.bid == Some(proceeds.gold))
+        };
+        let stake = self.take_stake(is_settled).unwrap_or_default();
+        if outcome == Outcome::Outbid && self.stakes.iter().any(|it| it.auction == auction) {
+            return;
+        }
+        let ending = Ending {
+            outcome,
+            item: proceeds.item.clone().or(stake.listing.map(|it| it.item)),
+            gold: stake.bid.unwrap_or(proceeds.gold),
+            at: now,
+        };
+        self.endings.insert(0, ending);
+        self.endings.truncate(ENDINGS_KEPT);
+    }
 }
 
 #[derive(Refusal)]
@@ -123,6 +200,8 @@ enum AuctionError {
     OwnAuction,
     #[refusal("That auction has closed.")]
     AuctionClosed,
+    #[refusal("A hero takes part in at most {STAKES_MAX} auctions at a time.")]
+    TooManyBids,
 }
 
 #[derive(Call)]
@@ -149,9 +228,12 @@ pub(crate) struct Bid {
     pub(crate) gold: u64,
 }
 
-/// Carries a bid's gold from the bidder to the auction.
+/// Carries a bid's gold from the bidder to the auction. The reply is optional because a stored world may hold one
+/// from before it had a value.
 #[derive(Call)]
+#[call(reply = Option<Listing>)]
 struct Raise {
+    auction: EntityId,
     offer: Offer,
     /// Comes back with the reply, so that the bidder can then answer its client.
     bidder: Responder<Bid>,
@@ -187,6 +269,10 @@ fn sell(
     let item = bag.take(call.item)?;
     let ends = ctx.utc() + Duration::from_secs(call.seconds.into());
     let sort = item.sort.clone();
+    let listing = Some(Listing {
+        item: item.clone(),
+        ends,
+    });
     let seller = Party::of(ctx, identity);
     let lot = Lot {
         sort,
@@ -197,11 +283,18 @@ fn sell(
         best: None,
     };
 
-    ctx.create::<Auction>()
+    let auction = ctx
+        .create::<Auction>()
         .with(lot)
         .durably()
-        .answering(responder);
+        .answering(responder)
+        .id();
     dealings.selling += 1;
+    dealings.stakes.push(Stake {
+        auction,
+        bid: None,
+        listing,
+    });
     Ok(())
 }
 
@@ -223,13 +316,23 @@ fn bid(
     Bid { auction, gold }: Bid,
     ctx: &mut Ctx,
     identity: &Identity,
+    dealings: &mut Dealings,
     purse: &mut Purse,
     bidder: Responder<Bid>,
-) -> Result<(), TooPoor> {
+) -> Result<(), Refusal> {
+    if dealings.stakes.len() >= STAKES_MAX {
+        return Err(AuctionError::TooManyBids.into());
+    }
     purse.gold = purse.gold.checked_sub(gold).ok_or(TooPoor)?;
+    dealings.stakes.push(Stake {
+        auction,
+        bid: Some(gold),
+        listing: None,
+    });
     ctx.send_durably(
         auction.base(),
         Raise {
+            auction,
             offer: Offer {
                 bidder: Party::of(ctx, identity),
                 gold,
@@ -242,23 +345,60 @@ fn bid(
 
 /// Answers the client's bid, and refunds the gold if the auction refused it.
 #[handler]
-fn take_back(reply: Reply<Raise>, ctx: &mut Ctx, purse: &mut Purse) {
-    let result = reply.result.map_err(|refusal| {
-        purse.gold += reply.call.offer.gold;
-        if refusal.cause::<Fault>().is_some() {
-            AuctionError::AuctionClosed.into()
-        } else {
-            refusal
-        }
+fn finish_bid(
+    reply: Reply<Raise>,
+    ctx: &mut Ctx,
+    dealings: &mut Dealings,
+    purse: &mut Purse,
+    inbox: &mut Inbox,
+) {
+    let Raise {
+        auction,
+        offer,
+        bidder,
+    } = reply.call;
+    // The stake is gone already if a higher bid's refund has come first.
+    let stake = dealings.take_stake(|it| {
+        it.auction == auction && it.bid == Some(offer.gold) && it.listing.is_none()
     });
-    ctx.respond(reply.call.bidder, result);
+    let result = match reply.result {
+        Ok(listing) => {
+            dealings
+                .stakes
+                .extend(stake.map(|stake| Stake { listing, ..stake }));
+            Ok(())
+        }
+        Err(refusal) => {
+            receive_gold(offer.gold, purse, inbox);
+            let is_gone = refusal.cause::<Fault>().is_some();
+            Err(if is_gone {
+                AuctionError::AuctionClosed.into()
+            } else {
+                refusal
+            })
+        }
+    };
+    ctx.respond(bidder, result);
+}
+
+/// Gold that would overflow the purse waits in a letter.
+fn receive_gold(gold: u64, purse: &mut Purse, inbox: &mut Inbox) {
+    match purse.gold.checked_add(gold) {
+        Some(sum) => purse.gold = sum,
+        None => inbox.add(Letter {
+            from: "The auction house".to_owned(),
+            gold,
+            ..Letter::default()
+        }),
+    }
 }
 
 /// Takes a payment from an auction. The auction may be gone, so nothing can be refused: even a full
-/// bag takes the item, and gold that would overflow the purse waits in a letter.
+/// bag takes the item.
 #[handler]
 fn collect(
     proceeds: Proceeds,
+    ctx: &Ctx,
     identity: &Identity,
     dealings: &mut Dealings,
     purse: &mut Purse,
@@ -270,15 +410,9 @@ fn collect(
         return;
     }
 
-    match purse.gold.checked_add(proceeds.gold) {
-        Some(sum) => purse.gold = sum,
-        None => inbox.add(Letter {
-            from: "The auction house".to_owned(),
-            gold: proceeds.gold,
-            ..Letter::default()
-        }),
-    }
-
+    let auction = ctx.caller().mailbox().unwrap_or_default().entity();
+    dealings.settle(auction, &proceeds, ctx.utc());
+    receive_gold(proceeds.gold, purse, inbox);
     if let Some(item) = proceeds.item {
         bag.add(item);
     }
@@ -295,7 +429,11 @@ fn open(ready: Ready, ctx: &mut Ctx, lot: &Lot) {
 }
 
 #[handler]
-fn take_bid(Raise { offer, .. }: Raise, ctx: &mut Ctx, lot: &mut Lot) -> Result<(), AuctionError> {
+fn take_bid(
+    Raise { offer, .. }: Raise,
+    ctx: &mut Ctx,
+    lot: &mut Lot,
+) -> Result<Option<Listing>, AuctionError> {
     if ctx.utc() >= lot.ends {
         return Err(AuctionError::AuctionClosed);
     } else if offer.bidder == lot.seller {
@@ -308,7 +446,10 @@ fn take_bid(Raise { offer, .. }: Raise, ctx: &mut Ctx, lot: &mut Lot) -> Result<
     if let Some(Offer { bidder, gold }) = lot.best.replace(offer) {
         bidder.pay(ctx, gold, None, false);
     }
-    Ok(())
+    Ok(Some(Listing {
+        item: lot.item.clone(),
+        ends: lot.ends,
+    }))
 }
 
 #[handler]

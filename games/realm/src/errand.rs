@@ -1,6 +1,7 @@
 //! A player's orders to a hero: walk, attack, pick up loot, or use a portal.
 
 use cellmesh::prelude::*;
+use cellmesh_crowd::{self as crowd, Agent, NoWay};
 
 use crate::{
     combat::{Fighter, REACH},
@@ -10,11 +11,12 @@ use crate::{
     monster::Beast,
     portal::Gateway,
     terrain,
-    walking::Route,
     warden::{FindCrypt, Warden},
     zone::{CRYPT, FRONTIER},
 };
 
+/// In metres a second.
+const SPEED: f32 = 5.0;
 const STRENGTH: u32 = 7;
 const STRIKE_PAUSE: Duration = Duration::from_millis(600);
 /// How near a hero must be to pick up loot or use a portal, in metres.
@@ -26,11 +28,12 @@ pub(crate) fn module(parts: &mut Parts) {
         .on(attack)
         .on(pick_up)
         .on(use_portal)
-        .on(follow_path)
+        .on(tell_no_way)
         .on(give_up)
         .on(enter_crypt)
         .on(handle_failed_teleport)
         .system(pursue);
+    parts.add(crowd::agent);
 }
 
 #[derive(Component, Default)]
@@ -89,12 +92,18 @@ struct Barred {
 
 impl Errand {
     /// Sets a new goal. Choosing the same one again does not interrupt the walk.
-    fn begin(&mut self, route: &mut Route, goal: EntityId) {
+    fn begin(&mut self, agent: &mut Agent, goal: EntityId) {
         if self.goal != Some(goal) {
             self.goal = Some(goal);
-            route.stop();
+            agent.stop();
         }
     }
+}
+
+/// Heroes have no radius, and so pass through each other and through monsters.
+fn walk(ctx: &mut Ctx, pose: &Pose, agent: &mut Agent, goal: Vec3) {
+    agent.speed = SPEED;
+    agent.go_to(ctx, pose, goal);
 }
 
 #[handler]
@@ -103,14 +112,14 @@ fn walk_to(
     ctx: &mut Ctx,
     pose: &Pose,
     errand: &mut Errand,
-    route: &mut Route,
+    agent: &mut Agent,
 ) -> Result<(), Refusal> {
     let goal = Vec3::new(call.x, 0.0, call.z);
     if !ctx.is_walkable(goal) {
         return Err(Refusal::new("blocked", "You cannot stand there."));
     }
     errand.goal = None;
-    route.head_for(ctx, pose, goal);
+    walk(ctx, pose, agent, goal);
     Ok(())
 }
 
@@ -118,13 +127,13 @@ fn walk_to(
 fn attack(
     call: Attack,
     errand: &mut Errand,
-    route: &mut Route,
+    agent: &mut Agent,
     monsters: Query<Beast>,
 ) -> Result<(), Refusal> {
     if monsters.get(call.target).is_none() {
         return Err(Refusal::new("not_there", "That monster is gone."));
     }
-    errand.begin(route, call.target);
+    errand.begin(agent, call.target);
     Ok(())
 }
 
@@ -132,13 +141,13 @@ fn attack(
 fn pick_up(
     call: PickUp,
     errand: &mut Errand,
-    route: &mut Route,
+    agent: &mut Agent,
     loot: Query<Coins>,
 ) -> Result<(), Refusal> {
     if loot.get(call.loot).is_none() {
         return Err(Refusal::new("not_there", "That gold is gone."));
     }
-    errand.begin(route, call.loot);
+    errand.begin(agent, call.loot);
     Ok(())
 }
 
@@ -146,28 +155,26 @@ fn pick_up(
 fn use_portal(
     call: UsePortal,
     errand: &mut Errand,
-    route: &mut Route,
+    agent: &mut Agent,
     portals: Query<Gateway>,
 ) -> Result<(), Refusal> {
     if portals.get(call.portal).is_none() {
         return Err(Refusal::new("not_there", "There is no such portal here."));
     }
-    errand.begin(route, call.portal);
+    errand.begin(agent, call.portal);
     Ok(())
 }
 
 #[handler]
-fn follow_path(path: PathFound, ctx: &mut Ctx, errand: &mut Errand, route: &mut Route) {
-    if route.follow(path.id, &path.waypoints) && path.waypoints.is_empty() {
-        errand.goal = None;
-        ctx.tell(ctx.client(), NoPath);
-    }
+fn tell_no_way(_: NoWay, ctx: &mut Ctx, errand: &mut Errand) {
+    errand.goal = None;
+    ctx.tell(ctx.client(), NoPath);
 }
 
 #[handler]
-fn give_up(_: Revived, errand: &mut Errand, route: &mut Route) {
+fn give_up(_: Revived, errand: &mut Errand, agent: &mut Agent) {
     errand.goal = None;
-    route.stop();
+    agent.stop();
 }
 
 /// Walks the hero to its goal, and then attacks it, picks it up, or travels through it.
@@ -176,7 +183,7 @@ fn pursue(
     ctx: &mut Ctx,
     pose: &mut Pose,
     errand: &mut Errand,
-    route: &mut Route,
+    agent: &mut Agent,
     fighter: &mut Fighter,
     outfit: Option<&Outfit>,
     others: Query<(Option<Beast>, Option<Gateway>)>,
@@ -184,7 +191,7 @@ fn pursue(
     let Some(goal) = errand.goal.and_then(|goal| others.get(goal)) else {
         errand.goal = None;
         fighter.target = None;
-        errand.doing = if route.is_idle() {
+        errand.doing = if agent.goal().is_none() {
             Doing::Resting
         } else {
             Doing::Walking
@@ -206,13 +213,11 @@ fn pursue(
     }
 
     if goal.position().distance(pose.position) > reach {
-        if route.is_idle() {
-            route.head_for(ctx, pose, goal.position());
-        }
+        walk(ctx, pose, agent, goal.position());
         return;
     }
 
-    route.stop();
+    agent.stop();
     pose.face(goal.position());
     if beast.is_some() {
         let strength = STRENGTH + outfit.map_or(0, Outfit::strength);

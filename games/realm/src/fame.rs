@@ -118,9 +118,17 @@ fn look_up(call: LookUp, ctx: &mut Ctx, responder: Responder<LookUp>) {
 fn ask_for_title(
     call: TakeTitle,
     ctx: &mut Ctx,
+    fame: &mut Fame,
     responder: Responder<TakeTitle>,
 ) -> Result<(), Refusal> {
     let title = text::new_name(&call.title)?;
+    // The hero holds the claim already, and only changes the title's case.
+    if title != fame.title && text::key(&title) == text::key(&fame.title) {
+        fame.title = title;
+        ctx.commit();
+        ctx.respond(responder, Ok(()));
+        return Ok(());
+    }
     ctx.request_durably(claim(&title), TakeTitle { title })
         .answering(responder);
     Ok(())

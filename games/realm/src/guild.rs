@@ -1,7 +1,12 @@
 //! A guild: an entity with only a base part, addressed by its name. Its members are its children in
 //! the `Membership` hierarchy, and their clients watch the guild.
 
-use cellmesh::prelude::*;
+use cellmesh::{
+    prelude::*,
+    transfer::{self, Transfers},
+};
+
+use crate::treasury::TakeGold;
 
 const MEMBERS_MAX: usize = 50;
 
@@ -11,9 +16,7 @@ impl Kind for Guild {
     const NAME: &str = "Guild";
 
     fn define(parts: &mut Parts) {
-        parts
-            .base()
-            .with::<Charter>()
+        transfer::holder::<Charter>(parts.base())
             .on(take_founder)
             .on(admit)
             .on(strike_off)
@@ -39,6 +42,10 @@ pub(crate) struct Charter {
     #[sync(all_clients)]
     #[persist]
     pub(crate) members: Map<EntityId, Member>,
+    /// The treasury.
+    #[sync(all_clients)]
+    #[persist]
+    pub(crate) gold: u64,
 }
 
 #[derive(Data, Clone, Default)]
@@ -104,14 +111,30 @@ fn admit(
 }
 
 /// Removes a member who has left. Another member replaces a leader, and an empty guild ends.
+/// Its last member gets the treasury.
 #[handler]
-fn strike_off(left: ChildLeft<Membership>, ctx: &mut Ctx, charter: &mut Charter) {
+fn strike_off(
+    left: ChildLeft<Membership>,
+    ctx: &mut Ctx,
+    charter: &mut Charter,
+    transfers: &mut Transfers,
+) -> Result<(), Refusal> {
     charter.members.remove(&left.child.entity());
-    match charter.members.keys().next() {
-        Some(successor) if charter.leader == left.child.entity() => charter.leader = *successor,
+    let successor = charter.members.keys().next().copied();
+    match successor {
+        Some(successor) if charter.leader == left.child.entity() => charter.leader = successor,
         Some(_) => {}
-        None => ctx.destroy(),
+        None => {
+            if charter.gold > 0 {
+                let all = TakeGold {
+                    amount: charter.gold,
+                };
+                transfers.give(ctx, charter, all, charter.leader.base())?;
+            }
+            ctx.destroy();
+        }
     }
+    Ok(())
 }
 
 #[handler]

@@ -7,7 +7,7 @@ use crate::{
     combat::{self, Hit, Vitals},
     echo, equipment, errand, fame, mail, market, membership, purse, rewards,
     terrain::{self, CENTRE},
-    walking,
+    treasury,
     zone::ZONES,
 };
 
@@ -30,7 +30,6 @@ impl Kind for Hero {
             .on(take_hit);
         parts
             .add(combat::module)
-            .add(walking::module)
             .add(errand::module)
             .add(echo::module);
         parts
@@ -38,6 +37,7 @@ impl Kind for Hero {
             .add(bag::module)
             .add(equipment::module)
             .add(membership::module)
+            .add(treasury::module)
             .add(mail::module);
         parts
             .add(market::module)
@@ -50,6 +50,7 @@ impl Kind for Hero {
 #[derive(Component, Default)]
 pub(crate) struct Identity {
     #[persist]
+    #[player_name]
     pub(crate) name: String,
     #[persist]
     pub(crate) hue: u16,

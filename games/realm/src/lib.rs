@@ -33,7 +33,7 @@ mod terrain;
 #[cfg(test)]
 mod tests;
 mod text;
-mod walking;
+mod treasury;
 mod warden;
 mod zone;
 

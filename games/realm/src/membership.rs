@@ -51,7 +51,7 @@ pub(crate) struct Badge {
 }
 
 #[derive(Refusal)]
-enum MembershipError {
+pub(crate) enum MembershipError {
     #[refusal("Leave your guild first.")]
     AlreadyAMember,
     #[refusal("You are in no guild.")]
@@ -122,6 +122,7 @@ fn found(
     )]
     .into();
     ctx.create_named::<Guild>(&text::key(name)).with(Charter {
+        gold: 0,
         name: name.to_owned(),
         leader,
         members,
@@ -217,7 +218,9 @@ fn come_online(_: Login, ctx: &mut Ctx, affiliation: &Affiliation) {
 
 /// If the hero is being played, watches its guild and tells the guild that the hero is online.
 fn report(ctx: &mut Ctx, affiliation: &Affiliation) {
-    if let Some(guild) = affiliation.guild.filter(|_| ctx.account().is_some()) {
+    if let Some(guild) = affiliation.guild
+        && ctx.account().is_some()
+    {
         ctx.watch(guild);
         ctx.ask(guild.base(), Presence { online: true });
     }
@@ -233,10 +236,8 @@ fn go_offline(_: Logout, ctx: &mut Ctx, affiliation: &Affiliation) {
 /// Shows the guild's name, unless the hero has changed guilds since asking.
 #[handler]
 fn learn_name(reply: Reply<Presence>, ctx: &mut Ctx, affiliation: &Affiliation) {
-    if let Some(name) = reply
-        .result
-        .ok()
-        .filter(|_| affiliation.guild == Some(reply.from.entity()))
+    if affiliation.guild == Some(reply.from.entity())
+        && let Ok(name) = reply.result
     {
         ctx.send(
             ctx.id().cell(),

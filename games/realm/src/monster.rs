@@ -1,6 +1,7 @@
 //! Monsters. They roam near their lairs, fight back, and drop loot. They never heal.
 
 use cellmesh::prelude::*;
+use cellmesh_crowd::{self as crowd, Agent};
 
 use crate::{
     combat::{self, Fighter, Hit, REACH, Vitals},
@@ -11,6 +12,7 @@ use crate::{
     terrain::{self, CENTRE},
 };
 
+const RADIUS: f32 = 0.3;
 const ROAM_SPEED: f32 = 1.2;
 /// How far from its lair a monster roams, in metres.
 const ROAM_RANGE: f32 = 3.0;
@@ -35,6 +37,7 @@ impl Kind for Monster {
             .on(think)
             .on(take_hit)
             .system(prowl);
+        parts.add(crowd::agent);
     }
 }
 
@@ -49,8 +52,6 @@ pub(crate) struct Beast {
     #[sync(all_clients)]
     age: u32,
     lair: Vec3,
-    /// Where the monster is wandering to.
-    stroll: Option<Vec3>,
 }
 
 #[derive(Call)]
@@ -95,6 +96,7 @@ fn think(
     pose: &Pose,
     beast: &mut Beast,
     fighter: &mut Fighter,
+    agent: &mut Agent,
     heroes: Query<Look>,
 ) {
     beast.age += 1;
@@ -105,9 +107,12 @@ fn think(
             .map(|hero| hero.id());
     }
 
-    if beast.stroll.is_none() && ctx.random() < 0.3 {
-        let offset = Vec3::new(ctx.random() - 0.5, 0.0, ctx.random() - 0.5);
-        beast.stroll = Some(beast.lair + offset * (2.0 * ROAM_RANGE));
+    if fighter.target.is_none()
+        && agent.goal().is_none()
+        && ctx.random() < 0.3
+        && let Some(goal) = ctx.random_reachable(beast.lair, ROAM_RANGE)
+    {
+        walk(ctx, pose, agent, goal, ROAM_SPEED);
     }
 }
 
@@ -167,45 +172,43 @@ fn drop_loot(ctx: &mut Ctx, position: Vec3, beast: &Beast) {
     }
 }
 
-/// Strikes or chases the target, or else wanders.
+/// Strikes or chases the target.
 #[system]
-fn prowl(ctx: &mut Ctx, pose: &mut Pose, beast: &mut Beast, fighter: &mut Fighter, others: Query) {
+fn prowl(
+    ctx: &mut Ctx,
+    pose: &mut Pose,
+    beast: &Beast,
+    fighter: &mut Fighter,
+    agent: &mut Agent,
+    others: Query,
+) {
+    let Some(target) = fighter.target else { return };
     let species = &ctx.table::<Species>()[&beast.species];
     let is_fair_game = |at: Vec3| {
         at.distance(beast.lair) <= CHASE_RANGE
             && at.distance(terrain::corner(at) + CENTRE) > SANCTUARY
     };
-
-    let target = fighter.target.and_then(|target| others.get(target));
-    let Some(prey) = target.filter(|prey| is_fair_game(prey.position())) else {
+    let Some(prey) = others
+        .get(target)
+        .filter(|prey| is_fair_game(prey.position()))
+    else {
         fighter.target = None;
-        if let Some(goal) = beast.stroll
-            && !step(ctx, pose, goal, ROAM_SPEED)
-        {
-            beast.stroll = None;
-        }
+        agent.stop();
         return;
     };
 
     if prey.position().distance(pose.position) <= REACH {
         let pause = Duration::from_millis(species.strike_pause_ms.into());
+        agent.stop();
         pose.face(prey.position());
         fighter.strike(ctx, prey.id(), 1 + beast.level, pause);
     } else {
-        step(ctx, pose, prey.position(), species.chase_speed);
+        walk(ctx, pose, agent, prey.position(), species.chase_speed);
     }
 }
 
-/// Steps towards a goal, sliding along any obstacle. Returns whether the monster moved.
-fn step(ctx: &Ctx, pose: &mut Pose, goal: Vec3, speed: f32) -> bool {
-    let here = pose.position;
-    let next = here.towards(goal, speed * ctx.tick_seconds());
-    let ways = [next, Vec3 { z: here.z, ..next }, Vec3 { x: here.x, ..next }];
-    for way in ways {
-        if ctx.is_walkable(way) && way.distance(here) > 0.02 {
-            pose.step_towards(way, f32::INFINITY);
-            return true;
-        }
-    }
-    false
+fn walk(ctx: &mut Ctx, pose: &Pose, agent: &mut Agent, goal: Vec3, speed: f32) {
+    agent.radius = RADIUS;
+    agent.speed = speed;
+    agent.go_to(ctx, pose, goal);
 }

@@ -16,6 +16,7 @@ use crate::{bag::Bag, hero::Identity, item::Item, purse::Purse, tables::ItemSort
 
 const DAY: Reset = Reset::daily("Europe/London", 4, 0);
 const DAILY_GOLD: u64 = 25;
+const PURCHASES_KEPT: usize = 10;
 const ORDER_BYTES_MAX: usize = 256;
 const RECEIPT_CHARS_MAX: usize = 4096;
 
@@ -23,6 +24,7 @@ pub(crate) fn module(parts: &mut Parts) {
     let base = parts
         .base()
         .with::<Daily>()
+        .with::<Purchases>()
         .on(claim_daily)
         .on(redeem)
         .on(open_gift);
@@ -34,6 +36,26 @@ pub(crate) struct Daily {
     #[sync(owner)]
     #[persist]
     pub(crate) next: Time,
+}
+
+/// The shop can take longer to answer than a client waits, so the hero keeps what it must show.
+#[derive(Component, Default)]
+pub(crate) struct Purchases {
+    /// How many receipts are being checked.
+    #[sync(owner)]
+    #[persist]
+    pub(crate) pending: u32,
+    /// The last few that were paid, newest first.
+    #[sync(owner)]
+    #[persist]
+    pub(crate) latest: Vec<Purchase>,
+}
+
+#[derive(Data, Clone, Default)]
+pub(crate) struct Purchase {
+    order: String,
+    pub(crate) gold: u32,
+    at: Time,
 }
 
 /// What a gift code pays: `{"gold": 100, "items": ["Potion"]}`.
@@ -157,6 +179,7 @@ fn buy(
     call: Buy,
     ctx: &mut Ctx,
     identity: &Identity,
+    purchases: &mut Purchases,
     buyer: Responder<Buy>,
 ) -> Result<(), Refusal> {
     let proof = Proof {
@@ -170,39 +193,59 @@ fn buy(
             buyer,
         },
     );
+    purchases.pending += 1;
     Ok(())
 }
 
 /// Claims the shop's order id rather than the receipt, because one receipt can be written in
 /// several ways.
 #[handler]
-fn spend_receipt(reply: Reply<Verify>, ctx: &mut Ctx, identity: &Identity) {
+fn spend_receipt(
+    reply: Reply<Verify>,
+    ctx: &mut Ctx,
+    identity: &Identity,
+    purchases: &mut Purchases,
+) {
     let Verify { account, buyer } = reply.call;
+    if account != identity.account {
+        return;
+    }
+    purchases.pending = purchases.pending.saturating_sub(1);
     let order = reply.result.and_then(|response| match response.status {
         400 | 404 | 422 => Err(RewardError::BadReceipt.into()),
         _ => response.json::<Order>(),
     });
     match order {
-        Ok(_) if account != identity.account => {}
         Ok(order) if order.gold == 0 || !(1..=ORDER_BYTES_MAX).contains(&order.order.len()) => {
             ctx.respond(buyer, Err(RewardError::BadOrder.into()))
         }
-        Ok(order) => drop(ctx.request_durably(
-            Claim::new("order", &order.order).for_ever(),
-            Spend { order, buyer },
-        )),
+        Ok(order) => {
+            let claim = Claim::new("order", &order.order).for_ever();
+            ctx.request_durably(claim, Spend { order, buyer });
+            purchases.pending += 1;
+        }
         Err(refusal) => ctx.respond(buyer, Err(refusal)),
     }
 }
 
 #[handler]
-fn pay_out(reply: Reply<Spend>, ctx: &mut Ctx, purse: &mut Purse) {
+fn pay_out(reply: Reply<Spend>, ctx: &mut Ctx, purchases: &mut Purchases, purse: &mut Purse) {
     let Spend {
         order: Order { order, gold },
         buyer,
     } = reply.call;
+    purchases.pending = purchases.pending.saturating_sub(1);
     if reply.result.is_ok() {
         purse.gold += u64::from(gold);
+        purchases.latest.insert(
+            0,
+            Purchase {
+                order: order.clone(),
+                gold,
+                at: ctx.utc(),
+            },
+        );
+        purchases.latest.truncate(PURCHASES_KEPT);
         ctx.record(Purchased { order, gold });
     }
     ctx.respond(

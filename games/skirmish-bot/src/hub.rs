@@ -23,7 +23,10 @@ impl Hub {
     }
 
     pub(crate) fn act(&mut self, replica: &Replica, bot: &mut Bot) {
-        let Some(player) = replica.base().filter(|_| !self.is_asking) else {
+        if self.is_asking {
+            return;
+        }
+        let Some(player) = replica.base() else {
             return;
         };
         let room = player.field("Lobby", "room");

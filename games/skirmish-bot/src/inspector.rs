@@ -51,6 +51,8 @@ pub(crate) struct Fog {
     /// Each friend's position and sight range in the previous frame. `None` if the bot had no side
     /// then.
     lookouts: Option<Vec<([f32; 3], f32)>>,
+    /// The tick of that frame. After skipped ticks, the friend may have been anywhere.
+    tick: u64,
 }
 
 impl Fog {
@@ -60,9 +62,10 @@ impl Fog {
         match (event, &self.lookouts) {
             (Event::Reset(Part::Cell), _) => self.lookouts = None,
             (Event::Frame(Part::Cell), _) => {
+                self.tick = replica.tick();
                 self.lookouts = commander(replica, "side").map(|_| lookouts.collect())
             }
-            (Event::Entered(id), Some(before)) => {
+            (Event::Entered(id), Some(before)) if replica.tick() == self.tick + 1 => {
                 let Some(foe) = replica
                     .entity(*id)
                     .filter(|it| it.kind() == "Unit" && !is_friend(replica, it))

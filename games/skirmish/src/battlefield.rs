@@ -9,13 +9,13 @@
 //! | Finished | `EPILOGUE` has passed            | The lobby stores results and closes the space |
 
 use cellmesh::prelude::*;
-use cellmesh_lobby::{self as lobby, Roster};
+use cellmesh_lobby::{self as lobby, Roster, Seat};
 
 use crate::{
-    blocker,
-    body::{self, Body, Crowd},
+    RECONNECT_SECONDS, blocker,
+    body::{self, Body},
     commander::{Commander, Enlist, Resupply},
-    computer, field, fog,
+    computer, field, fog, surrender,
     tables::Stats,
     unit::{self, Troop, Unit},
 };
@@ -39,13 +39,13 @@ impl Kind for Battlefield {
             .uses::<Core>()
             .add(lobby::battlefield)
             .add(computer::module)
+            .add(surrender::module)
             .add(blocker::module);
         let cell = parts.cell().with::<Battle>().with::<Depot>();
         cell.on(set_up)
             .on(enlist)
             .on(supply)
             .on(muster)
-            .on(concede)
             .on(lose_core)
             .on(wind_up);
     }
@@ -74,14 +74,18 @@ pub(crate) struct Battle {
     pub(crate) seconds: u32,
     #[sync(all_clients)]
     pub(crate) winner: Option<u8>,
+    /// The seats that vote to surrender.
+    #[sync(all_clients)]
+    pub(crate) votes: Vec<u8>,
+    /// How long a dropped player has to come back.
+    #[sync(all_clients)]
+    reconnect_seconds: u32,
 }
 
-/// Each seat's supply, and whether it has surrendered. The battlefield keeps these, so that they
-/// survive a player's logout.
+/// Each seat's supply. The battlefield keeps it, because computers have no entity of their own.
 #[derive(Component, Default)]
 pub(crate) struct Depot {
     pub(crate) supplies: Vec<u32>,
-    conceded: Vec<bool>,
 }
 
 #[derive(Refusal)]
@@ -108,9 +112,6 @@ pub(crate) struct Muster {
 }
 
 #[derive(Call)]
-pub(crate) struct Concede;
-
-#[derive(Call)]
 struct Supply;
 
 #[derive(Call)]
@@ -122,30 +123,15 @@ struct CoreLost {
 struct WindUp;
 
 impl Battle {
-    fn decide(&mut self, ctx: &mut Ctx, loser: u8) {
+    pub(crate) fn decide(&mut self, ctx: &mut Ctx, loser: u8) {
         if self.winner.is_none() {
             self.winner = Some(1 - loser);
             ctx.after(EPILOGUE, WindUp);
         }
     }
 
-    /// A side gives up when all its players have surrendered or left.
-    fn take_surrenders(&mut self, ctx: &mut Ctx, roster: &Roster, depot: &Depot) {
-        let has_given_up = |side: &u8| {
-            let players = || {
-                self.allies(*side)
-                    .filter(|seat| roster.seats[*seat].player.is_some())
-            };
-            players().count() > 0
-                && players().all(|seat| depot.conceded[seat] || roster.seats[seat].has_left)
-        };
-        if let Some(side) = (0..2).find(has_given_up) {
-            self.decide(ctx, side);
-        }
-    }
-
     /// The seats on a side.
-    fn allies(&self, side: u8) -> impl Iterator<Item = usize> {
+    pub(crate) fn allies(&self, side: u8) -> impl Iterator<Item = usize> {
         (0..self.sides.len()).filter(move |seat| self.sides[*seat] == side)
     }
 }
@@ -156,7 +142,7 @@ impl Depot {
         &mut self,
         ctx: &mut Ctx,
         battle: &Battle,
-        crowd: &mut Crowd,
+        bodies: Query<Body>,
         troops: Query<Troop>,
         (seat, class): (usize, &Stats),
     ) -> Result<EntityId, BattleError> {
@@ -176,15 +162,15 @@ impl Depot {
             return Err(BattleError::TooManyUnits);
         }
 
-        // Spawn in front of the core. Two allies each get one flank.
+        // Spawn in front of the core. Allies each get one flank.
         let flank = battle
             .allies(side)
-            .map(|ally| (seat as f32 - ally as f32) * 3.0)
+            .map(|ally| (seat as f32 - ally as f32).clamp(-1.0, 1.0) * 3.0)
             .sum();
         let camp = field::CORES[usize::from(side)]
             + Vec3::new(if side == 0 { 4.0 } else { -4.0 }, 0.0, flank);
         let unit =
-            unit::spawn(ctx, crowd, class, (seat as u8, side), camp).ok_or(BattleError::NoRoom)?;
+            unit::spawn(ctx, bodies, class, (seat as u8, side), camp).ok_or(BattleError::NoRoom)?;
         self.supplies[seat] = left;
         Ok(unit)
     }
@@ -198,16 +184,10 @@ pub(crate) fn seat_of_caller(ctx: &Ctx, roster: &Roster) -> Result<usize, Battle
 }
 
 #[handler]
-fn set_up(
-    _: Ready,
-    ctx: &mut Ctx,
-    roster: &Roster,
-    battle: &mut Battle,
-    depot: &mut Depot,
-    #[resource] crowd: &mut Crowd,
-) {
+fn set_up(_: Ready, ctx: &mut Ctx, roster: &Roster, battle: &mut Battle, depot: &mut Depot) {
     let seats = roster.seats.len();
-    let sides = (0..seats).map(|seat| (seat * 2 / seats) as u8).collect();
+    let side_of = |seat: &Seat| seat.team.unwrap_or_default() as u8;
+    let sides = roster.seats.iter().map(side_of).collect();
     let classes = ctx.table::<Stats>().rows().to_vec();
     *battle = Battle {
         rows: field::rows(),
@@ -215,12 +195,13 @@ fn set_up(
         sides,
         seconds: 0,
         winner: None,
+        votes: Vec::new(),
+        reconnect_seconds: RECONNECT_SECONDS,
     };
     *depot = Depot {
         supplies: (0..seats)
             .map(|seat| SUPPLY_AT_START * income(battle, seat))
             .collect(),
-        conceded: vec![false; seats],
     };
 
     for (side, position) in (0..).zip(field::CORES) {
@@ -232,17 +213,13 @@ fn set_up(
             sight: fog::SIGHT,
             is_hidden: false,
         };
-        crowd.put(
-            ctx.spawn::<Core>(position).with(body).id(),
-            position,
-            CORE_RADIUS,
-        );
+        ctx.spawn::<Core>(position).with(body);
     }
 
     ctx.every(Duration::from_secs(1), Supply);
 }
 
-/// A seat's supply for each second. A player who is alone against two gets double.
+/// A seat's supply for each second. A player who is alone gets as much as all foes together.
 fn income(battle: &Battle, seat: usize) -> u32 {
     let side = battle.sides[seat];
     (battle.allies(1 - side).count() / battle.allies(side).count()).max(1) as u32
@@ -278,7 +255,6 @@ fn supply(
     depot: &mut Depot,
     present: Query<Commander>,
 ) {
-    battle.take_surrenders(ctx, roster, depot);
     battle.seconds += u32::from(battle.winner.is_none());
 
     for (seat, supply) in depot.supplies.iter_mut().enumerate() {
@@ -300,14 +276,14 @@ fn muster(
     battle: &Battle,
     depot: &mut Depot,
     troops: Query<Troop>,
-    #[resource] crowd: &mut Crowd,
+    bodies: Query<Body>,
 ) -> Result<EntityId, BattleError> {
     let seat = seat_of_caller(ctx, roster)?;
     let class = ctx
         .table::<Stats>()
         .get(&class)
         .ok_or(BattleError::NoSuchClass)?;
-    let unit = depot.recruit(ctx, battle, crowd, troops, (seat, class))?;
+    let unit = depot.recruit(ctx, battle, bodies, troops, (seat, class))?;
     ctx.send(
         ctx.caller().mailbox().unwrap_or_default(),
         Resupply {
@@ -315,19 +291,6 @@ fn muster(
         },
     );
     Ok(unit)
-}
-
-#[handler]
-fn concede(
-    _: Concede,
-    ctx: &mut Ctx,
-    roster: &Roster,
-    battle: &mut Battle,
-    depot: &mut Depot,
-) -> Result<(), BattleError> {
-    depot.conceded[seat_of_caller(ctx, roster)?] = true;
-    battle.take_surrenders(ctx, roster, depot);
-    Ok(())
 }
 
 /// Reports a lost core. Checks the health, because a core is also destroyed when its space closes.
@@ -345,13 +308,13 @@ fn lose_core(lost: CoreLost, ctx: &mut Ctx, battle: &mut Battle) {
     battle.decide(ctx, lost.side);
 }
 
+/// A player who has left loses, whatever its side has done since.
 #[handler]
 fn wind_up(_: WindUp, ctx: &mut Ctx, roster: &mut Roster, battle: &Battle) {
-    roster.finish(
-        ctx,
-        battle
-            .winner
-            .into_iter()
-            .flat_map(|side| battle.allies(side)),
-    );
+    let winning_seats = battle
+        .winner
+        .into_iter()
+        .flat_map(|side| battle.allies(side));
+    let winners = Vec::from_iter(winning_seats.filter(|seat| !roster.seats[*seat].has_left));
+    roster.finish(ctx, winners);
 }

@@ -5,7 +5,7 @@ use cellmesh_lobby::Roster;
 
 use crate::{
     battlefield::{BattleError, seat_of_caller},
-    body::{self, Body, Crowd, Hit},
+    body::{self, Body, Hit},
 };
 
 const RADIUS: f32 = 0.5;
@@ -44,7 +44,6 @@ fn toggle(
     ctx: &mut Ctx,
     roster: &Roster,
     bodies: Query<Body>,
-    #[resource] crowd: &mut Crowd,
 ) -> Result<(), Refusal> {
     seat_of_caller(ctx, roster)?;
     let players = roster.seats.iter().filter(|seat| seat.player.is_some());
@@ -63,7 +62,7 @@ fn toggle(
     if blockers.len() >= BLOCKERS_MAX {
         return Err(BlockerError::TooManyBlockers.into());
     }
-    if !crowd.has_room(ctx, at, RADIUS) {
+    if !body::has_room(ctx, bodies, at, RADIUS) {
         return Err(BattleError::NoRoom.into());
     }
     let body = Body {
@@ -72,7 +71,6 @@ fn toggle(
         hp_max: 1,
         ..Body::default()
     };
-    let blocker = ctx.spawn::<Blocker>(at).with(body).id();
-    crowd.put(blocker, at, RADIUS);
+    ctx.spawn::<Blocker>(at).with(body);
     Ok(())
 }

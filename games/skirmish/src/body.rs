@@ -1,14 +1,16 @@
 //! Bodies: things that take up room and can be hit. Units, cores and blockers each have one.
 
 use cellmesh::prelude::*;
+use cellmesh_crowd::Agent;
 
 pub(crate) fn module(parts: &mut Parts) {
     parts
         .cell()
         .with::<Body>()
+        .with::<Agent>()
         .on(take_side)
         .on(take_hit)
-        .on(make_room);
+        .on(take_up_room);
 }
 
 #[derive(Component, Default)]
@@ -30,55 +32,20 @@ pub(crate) struct Body {
     pub(crate) is_hidden: bool,
 }
 
-/// The current position of every body. A `Query` shows the previous tick, so two units that relied
-/// on one could step onto the same spot.
-#[derive(Data, Clone, Default)]
-pub(crate) struct Crowd {
-    discs: Map<EntityId, Disc>,
-}
-
-#[derive(Data, Clone, Copy, Default)]
-struct Disc {
-    centre: Vec3,
-    radius: f32,
-}
-
 #[derive(Call)]
 pub(crate) struct Hit {
     pub(crate) damage: u32,
 }
 
-impl Crowd {
-    /// Whether a body at `centre` would be clear of walls and of other bodies. The wall check tests
-    /// four corners, so it works only for a body up to one tile wide.
-    pub(crate) fn has_room(&self, ctx: &Ctx, centre: Vec3, radius: f32) -> bool {
-        let corners =
-            [(1.0, 1.0), (1.0, -1.0), (-1.0, 1.0), (-1.0, -1.0)].map(|(x, z)| Vec3::new(x, 0.0, z));
-        corners
-            .into_iter()
-            .all(|corner| ctx.is_walkable(centre + corner * (radius * 0.8)))
-            && self.around(ctx, centre, radius).next().is_none()
-    }
-
-    /// The centre and radius of each body that overlaps a circle, except the calling entity's own.
-    pub(crate) fn around(
-        &self,
-        ctx: &Ctx,
-        centre: Vec3,
-        radius: f32,
-    ) -> impl Iterator<Item = (Vec3, f32)> + use<'_> {
-        let own = ctx.id();
-        let others = self
-            .discs
+/// Whether a body at `centre` would be clear of walls and of other bodies. The wall check tests four
+/// corners, so it works only for a body up to one tile wide.
+pub(crate) fn has_room(ctx: &Ctx, bodies: Query<Body>, centre: Vec3, radius: f32) -> bool {
+    let corners = [(1.0, 1.0), (1.0, -1.0), (-1.0, 1.0), (-1.0, -1.0)];
+    let is_open = |(x, z): (f32, f32)| ctx.is_walkable(centre + Vec3::new(x, 0.0, z) * radius);
+    corners.into_iter().all(is_open)
+        && bodies
             .iter()
-            .filter(move |(id, _)| **id != own)
-            .map(|(_, disc)| (disc.centre, disc.radius));
-        others.filter(move |(other, reach)| other.distance(centre) < radius + reach)
-    }
-
-    pub(crate) fn put(&mut self, id: EntityId, centre: Vec3, radius: f32) {
-        self.discs.insert(id, Disc { centre, radius });
-    }
+            .all(|other| other.position().distance(centre) >= radius + other.radius)
 }
 
 pub(crate) fn team(side: u8) -> Team {
@@ -86,7 +53,9 @@ pub(crate) fn team(side: u8) -> Team {
 }
 
 #[handler]
-fn take_side(_: Ready, ctx: &mut Ctx, body: &Body) {
+fn take_side(_: Ready, ctx: &mut Ctx, body: &Body, agent: &mut Agent) {
+    agent.radius = body.radius;
+    agent.is_solid = true;
     ctx.set_team(body.side.map(team));
 }
 
@@ -98,7 +67,9 @@ fn take_hit(hit: Hit, ctx: &mut Ctx, body: &mut Body) {
     }
 }
 
+/// For a match that was stored without agents.
 #[handler]
-fn make_room(_: Destroyed, ctx: &Ctx, #[resource] crowd: &mut Crowd) {
-    crowd.discs.remove(&ctx.id());
+fn take_up_room(_: Installed<Agent>, body: &Body, agent: &mut Agent) {
+    agent.radius = body.radius;
+    agent.is_solid = true;
 }

@@ -5,9 +5,10 @@ use cellmesh::prelude::*;
 use cellmesh_lobby as lobby;
 
 use crate::{
-    battlefield::{Concede, Muster, UNITS_MAX},
+    battlefield::{Muster, UNITS_MAX},
     blocker::ToggleBlocker,
     body, pilot,
+    surrender::Vote,
     unit::{self, Command, Troop},
 };
 
@@ -28,6 +29,7 @@ impl Kind for Player {
             .on(recruit)
             .on(order)
             .on(surrender)
+            .on(withdraw_surrender)
             .on(place_blocker);
     }
 }
@@ -69,9 +71,14 @@ pub(crate) struct Order {
     pub(crate) command: Command,
 }
 
+/// Votes to surrender.
 #[derive(Call)]
 #[call(exposed)]
 pub(crate) struct Surrender;
+
+#[derive(Call)]
+#[call(exposed)]
+pub(crate) struct WithdrawSurrender;
 
 /// Puts a blocker at a point, or takes away the one that is there.
 #[derive(Call)]
@@ -145,7 +152,18 @@ fn order(
 
 #[handler]
 fn surrender(_: Surrender, ctx: &mut Ctx, responder: Responder<Surrender>) {
-    ctx.ask(ctx.space().cell(), Concede).answering(responder);
+    ctx.ask(ctx.space().cell(), Vote { surrenders: true })
+        .answering(responder);
+}
+
+#[handler]
+fn withdraw_surrender(
+    _: WithdrawSurrender,
+    ctx: &mut Ctx,
+    responder: Responder<WithdrawSurrender>,
+) {
+    ctx.ask(ctx.space().cell(), Vote { surrenders: false })
+        .answering(responder);
 }
 
 #[handler]

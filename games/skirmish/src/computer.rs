@@ -6,7 +6,7 @@ use cellmesh_lobby::Roster;
 
 use crate::{
     battlefield::{Battle, Depot},
-    body::Crowd,
+    body::Body,
     field,
     tables::Stats,
     unit::{self, Command, Troop},
@@ -43,7 +43,7 @@ fn think(
     battle: &Battle,
     depot: &mut Depot,
     troops: Query<Troop>,
-    #[resource] crowd: &mut Crowd,
+    bodies: Query<Body>,
 ) {
     for seat in (0..roster.seats.len()).filter(|seat| roster.seats[*seat].player.is_none()) {
         // Wait until every class is affordable, or only the cheapest would ever be bought.
@@ -53,7 +53,7 @@ fn think(
             .all(|class| depot.supplies[seat] >= class.cost)
         {
             let class = &classes[ctx.random_below(classes.len())];
-            let _ = depot.recruit(ctx, battle, crowd, troops, (seat, class));
+            let _ = depot.recruit(ctx, battle, bodies, troops, (seat, class));
         }
 
         // Each wave first marches to the middle, and then turns towards the enemy core.

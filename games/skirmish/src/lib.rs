@@ -12,6 +12,7 @@ mod field;
 mod fog;
 mod pilot;
 mod route;
+mod surrender;
 #[path = "../tables/generated.rs"]
 mod tables;
 #[cfg(test)]
@@ -22,6 +23,8 @@ use cellmesh::prelude::*;
 use cellmesh_lobby::Rules;
 
 const TEMPLATE: &str = "battlefield";
+/// A player who has been dropped for this long forfeits.
+const RECONNECT_SECONDS: u32 = 60;
 
 /// The whole game.
 pub fn game() -> Game {
@@ -29,8 +32,13 @@ pub fn game() -> Game {
     let space = Space::new::<battlefield::Battlefield>(TEMPLATE)
         .grid(field::grid())
         .view_radius(field::WIDTH + field::DEPTH);
-    let game =
-        Game::new::<commander::Player>("skirmish").resource(Rules::new(TEMPLATE).with_computers());
-    game.tables(tables::all())
+    let rules = Rules::new(TEMPLATE)
+        .with_computers()
+        .with_teams()
+        .logout_forfeits();
+    Game::new::<commander::Player>("skirmish")
+        .resource(rules)
+        .reconnect_window(Duration::from_secs(RECONNECT_SECONDS.into()))
+        .tables(tables::all())
         .template(space.visibility(fog::is_visible).never_split())
 }

@@ -79,10 +79,10 @@ fn give_connection(
     let is_own = troops
         .get(unit)
         .is_some_and(|troop| commander.seat == Some(*troop.seat));
-    let side = commander
-        .side
-        .filter(|_| is_own)
-        .ok_or(OrderError::NotYours)?;
+    if !is_own {
+        return Err(OrderError::NotYours);
+    }
+    let side = commander.side.ok_or(OrderError::NotYours)?;
     ctx.ask(
         pilot.base(),
         Board {

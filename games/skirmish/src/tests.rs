@@ -5,14 +5,17 @@ use cellmesh::{
     testing::{ClientId, World},
 };
 use cellmesh_lobby::{
-    Record,
-    calls::{AddComputer, LeaveRoom, QuickMatch},
+    Lobby, Record, Roster,
+    calls::{
+        AddComputer, ChooseTeam, CreateRoom, JoinRoom, LeaveRoom, QuickMatch, SetComputerTeam,
+        SetReady, StartMatch,
+    },
 };
 
 use crate::{
-    battlefield::Core,
+    battlefield::{Battle, Battlefield, Core},
     body::{Body, Hit},
-    commander::{Commander, Order, PlaceBlocker, Recruit, Surrender},
+    commander::{Commander, Order, PlaceBlocker, Recruit, Surrender, WithdrawSurrender},
     field,
     pilot::{GiveConnection, Volunteer},
     route::Route,
@@ -369,4 +372,233 @@ fn a_side_loses_when_each_of_its_players_has_surrendered_or_left() {
     assert_eq!(world.spaces().len(), 1);
     world.call(ally, LeaveRoom::new()).unwrap();
     assert!(world.wait_for(|world| world[foe].own::<Record>().last).won);
+}
+
+/// A component of the battlefield, as a client sees it.
+fn seen<C: Component>(world: &World, client: ClientId) -> C {
+    world[client]
+        .get(world.entities::<Battlefield>()[0])
+        .unwrap()
+}
+
+fn result(world: &mut World, client: ClientId) -> (bool, Vec<String>) {
+    let result = world.wait_for(|world| world[client].own::<Record>().last);
+    (result.won, result.winners)
+}
+
+#[test]
+fn two_friends_choose_sides_with_a_computer_each() {
+    let mut world = World::new(crate::game());
+    let [ada, bob] = ["Ada", "Bob"].map(|name| world.log_in(name));
+    world.call(ada, CreateRoom::new("Ours".into(), 4)).unwrap();
+    let room = world.wait_for(|world| world[ada].own::<Lobby>().room).id;
+    world.call(bob, JoinRoom::new(room)).unwrap();
+    world.call(bob, SetReady::new(true)).unwrap();
+    let teams = |world: &mut World| {
+        world.run(SECOND);
+        let members = world[bob].own::<Lobby>().room.unwrap().members;
+        Vec::from_iter(members.iter().map(|member| member.team.unwrap()))
+    };
+    assert_eq!(teams(&mut world), [0, 1]);
+    for _ in 0..2 {
+        world.call(ada, AddComputer::new()).unwrap();
+    }
+    assert_eq!(teams(&mut world), [0, 0, 1, 1]);
+
+    for (client, call, refusal) in [
+        (bob, SetComputerTeam::new(0, 0), "not_the_host"),
+        (ada, SetComputerTeam::new(2, 0), "no_computer"),
+        (ada, SetComputerTeam::new(0, 2), "no_such_team"),
+        (ada, SetComputerTeam::new(0, 0), ""),
+        (ada, SetComputerTeam::new(1, 0), ""),
+    ] {
+        assert_eq!(code(world.call(client, call)), refusal);
+    }
+    assert_eq!(code(world.call(ada, StartMatch::new())), "empty_team");
+    world.call(bob, ChooseTeam::new(1)).unwrap();
+    world.call(ada, SetComputerTeam::new(0, 1)).unwrap();
+    assert_eq!(teams(&mut world), [0, 1, 1, 0]);
+
+    world.call(ada, StartMatch::new()).unwrap();
+    world.run(SECOND);
+    assert_eq!(
+        [ada, bob].map(|it| world[it].own::<Commander>().side),
+        [Some(0), Some(1)]
+    );
+    world.call(bob, Surrender).unwrap();
+    assert_eq!(
+        result(&mut world, ada),
+        (true, vec!["Ada".into(), "Computer 2".into()])
+    );
+}
+
+#[test]
+fn three_computers_on_one_side_all_recruit_and_a_quick_match_has_no_choice() {
+    let mut world = World::new(crate::game());
+    let [ada, bob] = ["Ada", "Bob"].map(|name| world.log_in(name));
+    world.call(bob, QuickMatch::new(4)).unwrap();
+    assert_eq!(
+        code(world.call(bob, ChooseTeam::new(1))),
+        "no_choice_of_team"
+    );
+
+    world.call(ada, CreateRoom::new("Alone".into(), 4)).unwrap();
+    for computer in 0..3 {
+        world.call(ada, AddComputer::new()).unwrap();
+        world.call(ada, SetComputerTeam::new(computer, 1)).unwrap();
+    }
+    world.call(ada, StartMatch::new()).unwrap();
+    world.run(3 * SECOND);
+    assert_eq!(seen::<Battle>(&world, ada).sides, [0, 1, 1, 1]);
+    let units = world.entities::<Unit>();
+    for seat in 1..=3 {
+        assert!(
+            units
+                .iter()
+                .any(|unit| world.get::<Troop>(*unit).unwrap().seat == seat)
+        );
+    }
+}
+
+#[test]
+fn a_dropped_player_is_marked_and_forfeits_when_the_window_ends() {
+    let (mut world, [ada, bob]) = battle(0);
+    let is_marked = |world: &World| seen::<Roster>(world, ada).seats[1].dropped_at.is_some();
+    world.disconnect(bob);
+    world.run(SECOND);
+    assert!(is_marked(&world));
+    world.resume(bob);
+    world.run(SECOND);
+    assert!(!is_marked(&world));
+
+    world.disconnect(bob);
+    world.run(58 * SECOND);
+    assert!(is_marked(&world) && seen::<Battle>(&world, ada).winner.is_none());
+    world.run(4 * SECOND);
+    assert_eq!(seen::<Battle>(&world, ada).winner, Some(0));
+    assert_eq!(result(&mut world, ada), (true, vec!["P0".into()]));
+}
+
+#[test]
+fn nobody_wins_when_all_are_dropped_within_seconds() {
+    let (mut world, [ada, bob]) = battle(0);
+    world.disconnect(ada);
+    world.run(10 * SECOND);
+    world.disconnect(bob);
+    world.run_until(|world| world.spaces().is_empty());
+    let bob = world.log_in("P1");
+    assert_eq!(result(&mut world, bob), (false, vec![]));
+}
+
+#[test]
+fn all_see_a_vote_which_outlasts_a_new_login_and_can_be_withdrawn() {
+    let (mut world, [ada, ally, foe, _]) = battle(0);
+    world.call(ada, Surrender).unwrap();
+    world.disconnect(ada);
+    let ada = world.log_in("P0");
+    world.run(SECOND);
+    for client in [ada, ally, foe] {
+        assert_eq!(seen::<Battle>(&world, client).votes, [0]);
+    }
+
+    world.call(ada, WithdrawSurrender).unwrap();
+    world.call(ally, Surrender).unwrap();
+    world.run(2 * SECOND);
+    let battle = seen::<Battle>(&world, foe);
+    assert_eq!((battle.votes, battle.winner), (vec![1], None));
+    world.call(ada, Surrender).unwrap();
+    assert_eq!(code(world.call(ada, WithdrawSurrender)), "match_over");
+    assert!(result(&mut world, foe).0);
+}
+
+#[test]
+fn a_dropped_ally_blocks_a_vote_only_for_as_long_as_a_reload_takes() {
+    let (mut world, [ada, ally, foe, _]) = battle(0);
+    world.call(ada, Surrender).unwrap();
+    world.disconnect(ally);
+    world.run(4 * SECOND);
+    assert_eq!(seen::<Battle>(&world, ada).winner, None);
+    world.run(3 * SECOND);
+    assert_eq!(seen::<Battle>(&world, ada).winner, Some(1));
+    assert!(result(&mut world, foe).0);
+}
+
+#[test]
+fn a_player_who_has_forfeited_does_not_win_with_its_side() {
+    let (mut world, [ada, ally, foe, other_foe]) = battle(0);
+    world.log_out(ally);
+    for client in [foe, other_foe] {
+        world.call(client, Surrender).unwrap();
+    }
+    assert_eq!(result(&mut world, ada), (true, vec!["P0".into()]));
+}
+
+#[test]
+fn full_armies_that_are_sent_through_each_other_never_overlap() {
+    for seed in 0..3 {
+        let (mut world, players) = battle::<4>(seed);
+        let mut armies = [const { Vec::new() }; 4];
+        for second in 0..60 {
+            for (seat, player) in players.into_iter().enumerate() {
+                let class = "Soldier".to_owned();
+                armies[seat].extend(world.call(player, Recruit { class }).ok());
+                // Allies trade places along their own edge of the field, and never meet the foe.
+                let x = if seat < 2 {
+                    3.0 + seed as f32
+                } else {
+                    45.0 - seed as f32
+                };
+                let z = [2.0, 30.0][(second / 15 + seat) % 2];
+                let units = armies[seat].clone();
+                let command = Command::Move(at(x, z));
+                world.call(player, Order { units, command }).unwrap();
+            }
+            for _ in 0..10 {
+                world.run(SECOND / 10);
+                assert_no_overlap(&world);
+            }
+        }
+    }
+}
+
+#[test]
+fn recruits_appear_clear_of_units_that_walk_through_their_camp() {
+    for seed in 0..5 {
+        let (mut world, players) = battle::<4>(seed);
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut armies = [const { Vec::new() }; 4];
+        for _ in 0..400 {
+            for (seat, player) in players.into_iter().enumerate() {
+                if random.u8(..10) == 0 {
+                    let class = random
+                        .choice(["Soldier", "Archer", "Knight"])
+                        .unwrap()
+                        .to_owned();
+                    world.send_from(player, Recruit { class });
+                }
+                if random.u8(..10) == 0 {
+                    let is_own = |unit: &EntityId| {
+                        usize::from(world.get::<Troop>(*unit).unwrap().seat) == seat
+                    };
+                    armies[seat] = world
+                        .entities::<Unit>()
+                        .into_iter()
+                        .filter(is_own)
+                        .collect();
+                    let camp = field::CORES[seat / 2] + at(if seat < 2 { 4.0 } else { -4.0 }, 0.0);
+                    let goal = camp + at(4.0 * random.f32() - 2.0, 12.0 * random.f32() - 6.0);
+                    let units = armies[seat].clone();
+                    world.send_from(
+                        player,
+                        Order {
+                            units,
+                            command: Command::Move(goal),
+                        },
+                    );
+                }
+            }
+            world.run(SECOND / 20);
+            assert_no_overlap(&world);
+        }
+    }
 }

@@ -1,17 +1,18 @@
 //! Units, and how they carry out orders.
 
 use cellmesh::{Other, prelude::*};
+use cellmesh_crowd::{self as crowd, Agent, NoWay};
 
 use crate::{
-    body::{self, Body, Crowd, Hit},
+    body::{self, Body, Hit},
     field, fog,
     pilot::Dismiss,
     route::{self, Route},
     tables::Stats,
 };
 
-/// A move counts as done if its route ends this near the goal, in metres. Further away, the unit
-/// keeps trying.
+/// A unit that can get no nearer to its goal than this, in metres, has done its move. Further away,
+/// it keeps trying.
 const ARRIVAL_MAX: f32 = 4.0;
 
 pub(crate) struct Unit;
@@ -29,9 +30,12 @@ impl Kind for Unit {
             .on(take_pilot)
             .on(lose_pilot)
             .on(fall)
-            .on(route::take_path)
-            .system(fight)
-            .system(route::march)
+            .on(settle_for_less)
+            .system(fight);
+        parts
+            .add(crowd::agent)
+            .cell()
+            .system(route::show)
             .system(fog::hide);
     }
 }
@@ -87,7 +91,7 @@ pub(crate) struct LosePilot;
 /// Spawns a unit on the free ground nearest to `near`. Returns `None` if there is no room.
 pub(crate) fn spawn(
     ctx: &mut Ctx,
-    crowd: &mut Crowd,
+    bodies: Query<Body>,
     stats: &Stats,
     (seat, side): (u8, u8),
     near: Vec3,
@@ -95,7 +99,7 @@ pub(crate) fn spawn(
     let class = stats.class.clone();
     let radius = stats.radius;
     let hp = stats.hp;
-    let position = field::spiral(near).find(|point| crowd.has_room(ctx, *point, radius))?;
+    let position = field::spiral(near).find(|point| body::has_room(ctx, bodies, *point, radius))?;
     let body = Body {
         side: Some(side),
         radius,
@@ -113,7 +117,6 @@ pub(crate) fn spawn(
             ..Troop::default()
         })
         .id();
-    crowd.put(id, position, radius);
     Some(id)
 }
 
@@ -131,10 +134,10 @@ pub(crate) fn order(ctx: &mut Ctx, units: impl IntoIterator<Item = EntityId>, co
 }
 
 #[handler]
-fn obey(Obey { command }: Obey, troop: &mut Troop, route: &mut Route) {
+fn obey(Obey { command }: Obey, troop: &mut Troop, agent: &mut Agent) {
     if troop.command != command {
         troop.command = command;
-        route.stop();
+        agent.stop();
     }
 }
 
@@ -171,10 +174,11 @@ fn fight(
     pose: &mut Pose,
     body: &Body,
     troop: &mut Troop,
-    route: &mut Route,
+    agent: &mut Agent,
     others: Query<Body>,
 ) {
     let stats = &ctx.table::<Stats>()[&troop.class];
+    agent.speed = stats.speed;
     let here = pose.position;
     let gap =
         |other: &Other<'_, Body>| other.position().distance(here) - other.radius - body.radius;
@@ -197,15 +201,15 @@ fn fight(
     };
 
     let Some(foe) = foe else {
-        walk_on(ctx, here, body.radius, troop, route);
+        walk_on(ctx, pose, troop, agent);
         return;
     };
     if gap(&foe) > stats.attack_range || !ctx.has_line_of_sight(here, foe.position()) {
-        route.head_for(ctx, here, foe.position(), body.radius);
+        agent.go_to(ctx, pose, foe.position());
         return;
     }
 
-    route.stop();
+    agent.stop();
     pose.face(foe.position());
     if ctx.now() >= troop.ready_at {
         let damage = stats.damage;
@@ -217,14 +221,21 @@ fn fight(
 }
 
 /// Heads for the command's goal. A unit that has none, or has arrived, stands guard.
-fn walk_on(ctx: &mut Ctx, here: Vec3, radius: f32, troop: &mut Troop, route: &mut Route) {
-    if let Command::Move(goal) | Command::Advance(goal) = troop.command {
-        let has_arrived = route.has_reached(goal) && here.distance(goal) < ARRIVAL_MAX;
-        if !has_arrived {
-            route.head_for(ctx, here, goal, radius);
-            return;
-        }
+fn walk_on(ctx: &mut Ctx, pose: &Pose, troop: &mut Troop, agent: &mut Agent) {
+    if let Command::Move(goal) | Command::Advance(goal) = troop.command
+        && !agent.has_reached(goal)
+    {
+        agent.go_to(ctx, pose, goal);
+    } else {
+        troop.command = Command::Guard;
+        agent.stop();
     }
-    troop.command = Command::Guard;
-    route.stop();
+}
+
+#[handler]
+fn settle_for_less(NoWay { goal, .. }: NoWay, pose: &Pose, troop: &mut Troop) {
+    let is_commanded = [Command::Move(goal), Command::Advance(goal)].contains(&troop.command);
+    if is_commanded && pose.position.distance(goal) < ARRIVAL_MAX {
+        troop.command = Command::Guard;
+    }
 }

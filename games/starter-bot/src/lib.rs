@@ -21,12 +21,11 @@ struct Hunter {
 
 impl Script for Hunter {
     fn act(&mut self, replica: &Replica, bot: &mut Bot) {
-        let Some([x, _, z]) = replica
-            .me()
-            .map(Entity::position)
-            .filter(|_| self.pause == 0)
-        else {
-            self.pause = self.pause.saturating_sub(1);
+        if self.pause > 0 {
+            self.pause -= 1;
+            return;
+        }
+        let Some([x, _, z]) = replica.me().map(Entity::position) else {
             return;
         };
 
@@ -36,7 +35,7 @@ impl Script for Hunter {
             .filter(|entity| entity.kind() == "Monster")
             .map(Entity::position);
         let goal = monsters.min_by(|a, b| away(a).total_cmp(&away(b)));
-        match goal.unwrap_or_else(|| [(); 3].map(|()| bot.random(100) as f32)) {
+        match goal.unwrap_or_else(|| std::array::from_fn(|_| bot.random(100) as f32)) {
             near if away(&near) < 2.0 => bot.call("Strike", named([])),
             [x, _, z] => bot.call("RunTo", named([("x", x.into()), ("z", z.into())])),
         }

@@ -40,7 +40,9 @@ impl Proxies {
             .flat_map(|list| list.as_bytes().rsplit(|byte| *byte == b','))
             .map(hop);
         let mut client = peer;
-        while let Some(Some(address)) = hops.next().filter(|_| self.trusts(client)) {
+        while self.trusts(client)
+            && let Some(Some(address)) = hops.next()
+        {
             client = address;
         }
         client

@@ -1,43 +1,67 @@
 //! A session and its wire, under one lock.
 //!
-//! Whichever task gives a session a message for its client also writes the message to the socket.
-//! The connection's own task is woken only to read, to finish a write that found the socket full,
-//! or to close. Waking that task for each frame would cost as much as the write.
+//! Any task may change the session. A [pump](crate::pump) does all reading and writing while the
+//! connection is open, and the connection's own task is woken only to close it.
 
 use std::{
     future::poll_fn,
-    io,
     net::IpAddr,
-    pin::pin,
     sync::{
-        Mutex,
-        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+        Arc, Mutex, MutexGuard,
+        atomic::{
+            AtomicBool, AtomicU64,
+            Ordering::{AcqRel, Relaxed, Release},
+        },
     },
-    task::{Context, Poll, Waker, ready},
+    task::{Poll, Wake, Waker},
 };
 
 use bytes::Bytes;
-use cellmesh_mesh::{lock, telemetry::Span};
+use cellmesh_mesh::{
+    lock,
+    telemetry::{Span, Trace},
+};
 use cellmesh_proto::{Micros, client::Close, operations::Player};
 use cellmesh_session::Traced;
-use tokio::task::coop;
+use tokio::sync::Notify;
 
-use crate::{Gate, wire::Wire};
+use crate::{Gate, congestion::Congestion, traces::AwaitingReplies, wire::Wire};
 
 pub(crate) type Session = cellmesh_session::Session<UnderWay>;
 
-/// A span that ends when the receiving part acknowledges the payload.
+/// The trace of a payload that its part has yet to acknowledge.
 #[derive(Default)]
-pub(crate) struct UnderWay(pub(crate) Span);
+pub(crate) struct UnderWay {
+    trace: Trace,
+    /// Ends with the acknowledgement.
+    _span: Span,
+}
+
+impl UnderWay {
+    pub(crate) fn new(span: Span) -> Self {
+        Self {
+            trace: span.trace(),
+            _span: span,
+        }
+    }
+
+    /// For a call whose span lasts until its reply.
+    pub(crate) fn within(span: &Span) -> Self {
+        Self {
+            trace: span.trace(),
+            _span: Span::default(),
+        }
+    }
+}
 
 impl Traced for UnderWay {
     fn context(&self) -> Bytes {
-        self.0.trace().0
+        self.trace.0.clone()
     }
 }
 
 pub(crate) struct Connection {
-    pub(crate) state: Mutex<State>,
+    state: Mutex<State>,
     pub(crate) player: Box<Player>,
     pub(crate) address: IpAddr,
     /// The socket is closed or closing, and the session lives on only to tell the account.
@@ -45,30 +69,104 @@ pub(crate) struct Connection {
     /// When the session next needs polling. Copied here so that the timer scan does not lock each
     /// session.
     due_at: AtomicU64,
+    queue: Arc<ReadyQueue>,
+    is_queued: AtomicBool,
+    /// The socket has woken the connection since its pump last served it.
+    is_socket_ready: AtomicBool,
 }
 
 pub(crate) struct State {
     pub(crate) session: Session,
     /// Present from just after the login is sent until the connection closes.
     pub(crate) wire: Option<Wire>,
+    pub(crate) congestion: Congestion,
+    pub(crate) awaiting_replies: AwaitingReplies,
+    /// The gap between frames that its pump asked for when it last served the connection.
+    pub(crate) pump_gap: Micros,
+    /// Set when the pump has come to the end of the socket, or to something that ends it.
+    pub(crate) ending: Option<Ending>,
     /// Wakes the connection's task.
     pub(crate) waker: Waker,
 }
 
+#[derive(Clone)]
+pub(crate) enum Ending {
+    /// The server closes the connection, for this reason.
+    Closed(Close),
+    Logout,
+    Broken,
+}
+
+impl From<Close> for Ending {
+    fn from(close: Close) -> Self {
+        Self::Closed(close)
+    }
+}
+
+/// The connections that one pump must serve. Each is here at most once.
+#[derive(Default)]
+pub(crate) struct ReadyQueue {
+    connections: Mutex<Vec<Arc<Connection>>>,
+    is_filled: Notify,
+}
+
+impl ReadyQueue {
+    fn add(&self, connection: Arc<Connection>) {
+        let mut connections = lock(&self.connections);
+        if connections.is_empty() {
+            self.is_filled.notify_one();
+        }
+        connections.push(connection);
+    }
+
+    /// Waits for connections, and swaps them for an empty list.
+    pub(crate) async fn take_all(&self, empty: &mut Vec<Arc<Connection>>) {
+        self.is_filled.notified().await;
+        std::mem::swap(empty, &mut lock(&self.connections));
+    }
+}
+
+impl Wake for Connection {
+    fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
+        self.is_socket_ready.store(true, Release);
+        self.join_queue();
+    }
+}
+
 impl Connection {
-    pub(crate) fn new(session: Session, player: Player, address: IpAddr) -> Self {
+    pub(crate) fn new(
+        session: Session,
+        player: Player,
+        address: IpAddr,
+        queue: Arc<ReadyQueue>,
+    ) -> Self {
         let state = State {
             session,
             wire: None,
+            congestion: Congestion::default(),
+            awaiting_replies: AwaitingReplies::default(),
+            pump_gap: 0,
+            ending: None,
             waker: Waker::noop().clone(),
         };
         Self {
             state: Mutex::new(state),
             player: Box::new(player),
             address,
-            is_closing: Default::default(),
-            due_at: Default::default(),
+            is_closing: AtomicBool::new(false),
+            due_at: AtomicU64::new(0),
+            queue,
+            is_queued: AtomicBool::new(false),
+            is_socket_ready: AtomicBool::new(false),
         }
+    }
+
+    pub(crate) fn lock(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
     }
 
     pub(crate) fn is_due(&self, now: Micros) -> bool {
@@ -76,44 +174,70 @@ impl Connection {
     }
 
     pub(crate) fn look<T>(&self, read: impl FnOnce(&Session) -> T) -> T {
-        read(&lock(&self.state).session)
+        read(&self.lock().session)
+    }
+
+    fn join_queue(self: &Arc<Self>) {
+        if !self.is_queued.swap(true, AcqRel) {
+            self.queue.add(Arc::clone(self));
+        }
+    }
+
+    /// Returns whether the socket may have something to read.
+    pub(crate) fn leave_queue(&self) -> bool {
+        self.is_queued.swap(false, AcqRel);
+        self.is_socket_ready.swap(false, AcqRel)
+    }
+
+    /// Has the pump serve a wire until the connection must end, and says why it must.
+    pub(crate) async fn run(self: &Arc<Self>, wire: Wire) -> Ending {
+        self.lock().wire = Some(wire);
+        self.wake_by_ref();
+        self.wait_for(|state| {
+            let close = state.session.close.clone();
+            state.ending.clone().or(close.map(Ending::Closed))
+        })
+        .await
     }
 
     /// Waits until a condition holds for the session. Only the connection's own task may call this,
     /// and only for changes that `act_at` wakes it for: the session is welcomed or must close, or,
     /// while closing, it settles or stops voiding.
     pub(crate) async fn until(&self, holds: impl Fn(&Session) -> bool) {
+        self.wait_for(|state| holds(&state.session).then_some(()))
+            .await;
+    }
+
+    async fn wait_for<T>(&self, find: impl Fn(&mut State) -> Option<T>) -> T {
         poll_fn(|context| {
-            let mut state = lock(&self.state);
+            let mut state = self.lock();
             state.waker.clone_from(context.waker());
-            if holds(&state.session) {
-                Poll::Ready(())
-            } else {
-                Poll::Pending
-            }
+            find(&mut state).map_or(Poll::Pending, Poll::Ready)
         })
-        .await;
+        .await
     }
 }
 
 impl Gate {
-    /// Changes a session. Then sends its mail, writes its messages to the client, and wakes the
-    /// connection's task if that task has work to do.
+    /// Changes a session. Then sends its mail, has its messages written to the client, and wakes
+    /// the connection's task if that task has work to do.
     pub(crate) fn act_on<T>(
         &self,
-        connection: &Connection,
+        connection: &Arc<Connection>,
         act: impl FnOnce(&mut Session) -> T,
     ) -> T {
-        self.act_at(connection, self.registry.now(), act)
+        self.act_at(connection, self.registry.now(), |state| {
+            act(&mut state.session)
+        })
     }
 
     pub(crate) fn act_at<T>(
         &self,
-        connection: &Connection,
+        connection: &Arc<Connection>,
         now: Micros,
-        act: impl FnOnce(&mut Session) -> T,
+        act: impl FnOnce(&mut State) -> T,
     ) -> T {
-        let state = &mut *lock(&connection.state);
+        let state = &mut *connection.lock();
         let is_closing = connection.is_closing.load(Relaxed);
         let standing = |it: &Session| {
             (
@@ -125,58 +249,40 @@ impl Gate {
         };
         let before = standing(&state.session);
 
-        let result = act(&mut state.session);
-        self.send_mail(connection, &mut state.session, now);
+        let result = act(state);
+        self.send_mail(connection, state, now);
 
-        let is_broken = state.session.has_unread() && self.write(state).is_err();
-        if is_broken || before != standing(&state.session) {
+        if state.session.has_unread() {
+            connection.join_queue();
+        }
+        if before != standing(&state.session) {
             state.waker.wake_by_ref();
         }
         result
     }
 
     /// Closes a session for this reason, unless the session already has a reason to close.
-    pub(crate) fn close(&self, connection: &Connection, close: &Close) {
+    pub(crate) fn close(&self, connection: &Arc<Connection>, close: &Close) {
         self.act_on(connection, |session| {
             _ = session.close.get_or_insert_with(|| close.clone())
         });
     }
 
     /// Sends what a session has for the shards.
-    pub(crate) fn send_mail(&self, connection: &Connection, session: &mut Session, now: Micros) {
+    pub(crate) fn send_mail(&self, connection: &Connection, state: &mut State, now: Micros) {
+        let session = &mut state.session;
         session.poll(now, |shard, envelope| {
-            self.batcher.add_envelope(shard, envelope)
+            self.batcher.add_envelope(shard, envelope, now)
         });
-        connection.due_at.store(session.due_at(), Relaxed);
-    }
-
-    /// Writes as much as the socket takes. Until the wire's buffer is flushed, further messages
-    /// stay in the session, which limits their size.
-    pub(crate) fn write(
-        &self,
-        State {
-            session,
-            wire,
-            waker,
-        }: &mut State,
-    ) -> io::Result<()> {
-        let Some(wire) = wire else { return Ok(()) };
-        let writing = poll_fn(|context| {
-            ready!(wire.poll_flush(context))?;
-            self.queue_for(wire, &session.take_unread());
-            wire.poll_flush(context)
-        });
-        // One task writes a whole tick's frames, which would exhaust Tokio's cooperative budget.
-        match pin!(coop::unconstrained(writing)).poll(&mut Context::from_waker(waker)) {
-            Poll::Ready(result) => result,
-            Poll::Pending => Ok(()),
+        if let Some((cell, receipt)) = session.take_overdue_receipt(now) {
+            self.batcher.add_receipts(cell, vec![receipt], now);
         }
-    }
 
-    pub(crate) fn queue_for(&self, wire: &mut Wire, messages: &[Bytes]) {
-        self.metrics
-            .sent_bytes
-            .inc_by(messages.iter().map(|message| message.len() as u64).sum());
-        wire.queue(messages);
+        let due_at = if state.congestion.is_backlogged() {
+            now
+        } else {
+            session.due_at()
+        };
+        connection.due_at.store(due_at, Relaxed);
     }
 }

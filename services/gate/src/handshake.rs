@@ -17,7 +17,7 @@ use std::{net::IpAddr, pin::pin, sync::Arc, time::Duration};
 use bytes::Bytes;
 use cellmesh_mesh::telemetry::Span;
 use cellmesh_proto::{
-    CAN_RESUME, PROTOCOL_VERSION,
+    CAN_RESUME, CAN_SKIP_TICKS, PROTOCOL_VERSION,
     client::{Close, Hello, Pong, Queued, Resume, Welcome, client_message, server_message},
     network_of,
     operations::Player,
@@ -33,9 +33,10 @@ use tokio::{
 use crate::{
     Gate,
     connection::{Connection, Session, UnderWay},
-    lifecycle::{LINGER, decode, encode},
+    lifecycle::LINGER,
     login,
     queue::PERMIT_TIME_MAX,
+    traffic::{decode, encode},
     wire::{Incoming, Wire},
 };
 
@@ -97,12 +98,8 @@ impl<'a> Handshake<'a, '_> {
             {
                 return Err(Some(close));
             }
-            let (number, connection) = self.open(
-                hello,
-                pass,
-                String::new(),
-                gate.node.tracer().always("resume"),
-            )?;
+            let span = gate.node.tracer().always("resume");
+            let (number, connection) = self.open(hello, pass, String::new(), span)?;
             return Ok((number, connection, None));
         }
 
@@ -145,7 +142,11 @@ impl<'a> Handshake<'a, '_> {
     }
 
     pub(crate) async fn hello(&mut self) -> Entering<Hello> {
-        let first = time::timeout_at(self.arrival.hello_by, self.wire.next()).await;
+        let first = time::timeout_at(
+            self.arrival.hello_by,
+            self.wire.next(self.gate.registry.now()),
+        )
+        .await;
         match decode(
             first
                 .map_err(|_| Close::new("timeout", "no Hello came"))?
@@ -167,7 +168,7 @@ impl<'a> Handshake<'a, '_> {
                 biased;
                 // Check the socket first. A client that gave up while this gate was stalled may be
                 // playing through another gate by now, and a stale login would displace it.
-                message = self.wire.next() => self.answer(message).await?,
+                message = self.wire.next(self.gate.registry.now()) => self.answer(message).await?,
                 done = &mut work => return done.map_err(|_| Some(Close::new("unavailable", "the login cannot be checked now"))),
             }
         }
@@ -181,7 +182,7 @@ impl<'a> Handshake<'a, '_> {
                 Err(position) => position,
             };
             self.gate.metrics.queued_seconds.inc();
-            while let Some(message) = self.wire.next().now_or_never() {
+            while let Some(message) = self.wire.next(self.gate.registry.now()).now_or_never() {
                 self.answer(message).await?;
             }
             self.say(server_message::Body::Queued(Queued { position }))
@@ -227,7 +228,9 @@ impl<'a> Handshake<'a, '_> {
         } else {
             "login"
         };
-        let span = span.with("entity", || account.to_string());
+        let span = gate
+            .trace_login(account, doing, span)
+            .with("user.id", || account.to_string());
         tracing::info!(entity = %account, trace_id = span.trace().id(), "{doing}");
 
         let id = Id {
@@ -237,8 +240,8 @@ impl<'a> Handshake<'a, '_> {
         let Resume {
             attempt, control, ..
         } = hello.resume.unwrap_or_default();
-        let capabilities = hello.capabilities & CAN_RESUME;
-        let origin = pass.origin.or(Some(id)).filter(|_| capabilities != 0);
+        let capabilities = hello.capabilities & (CAN_RESUME | CAN_SKIP_TICKS);
+        let origin = (capabilities & CAN_RESUME != 0).then(|| pass.origin.unwrap_or(id));
         let renewed = origin.map(|_| {
             login::resume_token(
                 &gate.resume_signer,
@@ -276,9 +279,10 @@ impl<'a> Handshake<'a, '_> {
             trace: span.trace().id(),
         };
         let session = Session::new(id, account, gate.base_shards, welcome, gate.registry.now());
+        let queue = Arc::clone(&gate.ready_queues[id.low as usize % gate.ready_queues.len()]);
         let connection = gate
             .registry
-            .insert(id.low, Connection::new(session, player, address));
+            .insert(id.low, Connection::new(session, player, address, queue));
 
         let token_attempt = pass.attempt;
         let logged_in_at = pass.logged_in_at;
@@ -294,12 +298,12 @@ impl<'a> Handshake<'a, '_> {
 
         // Checked after the connection is registered, so that a concurrent ban either finds the
         // connection or is found here.
-        let banned = gate.bans.recent_against(&connection).map_or(Ok(()), Err);
-        let asked = banned.and_then(|()| {
-            gate.act_on(&connection, |session| {
-                session.log_in(login, control, UnderWay(span))
-            })
-        });
+        let asked = match gate.bans.recent_against(&connection) {
+            Some(ban) => Err(ban),
+            None => gate.act_on(&connection, |session| {
+                session.log_in(login, control, UnderWay::new(span))
+            }),
+        };
         asked
             .inspect_err(|_| gate.registry.remove(id.low))
             .map(|()| (id.low, connection))

@@ -118,10 +118,11 @@ impl Provider {
                     DecodingKey::from_ed_pem,
                 ];
                 let is_public = !String::from_utf8_lossy(&pem).contains("PRIVATE KEY");
-                let key = readers
-                    .into_iter()
-                    .find_map(|read| read(&pem).ok())
-                    .filter(|_| is_public);
+                let key = if is_public {
+                    readers.into_iter().find_map(|read| read(&pem).ok())
+                } else {
+                    None
+                };
                 (
                     Some(key.with_context(|| {
                         format!("{} holds no public key in PEM", file.display())

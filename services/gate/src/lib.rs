@@ -2,11 +2,13 @@
 //! knows no game.
 //!
 //! A socket passes through `listener` and `handshake`, and `lifecycle` serves it until it closes.
+//! Meanwhile a `pump` reads and writes it, as `traffic` says.
 //! Calls go out to the shards through `batcher`, and frames come back through `registry`.
 
 mod address;
 mod bans;
 mod batcher;
+mod congestion;
 mod connection;
 mod framing;
 mod handshake;
@@ -16,10 +18,14 @@ mod limits;
 mod listener;
 mod login;
 mod operator;
+mod pace;
 mod page;
+mod pump;
 mod queue;
 mod reach;
 mod registry;
+mod traces;
+mod traffic;
 mod wire;
 
 use std::{
@@ -31,18 +37,26 @@ use std::{
 use anyhow::Result;
 use axum::{Router, routing::get};
 use cellmesh_mesh::{
-    Listening, Node, Signer, Storage, View, mail_service,
+    Listening, Node, Signer, Storage, View,
+    feeds::Feeds,
+    mail_service,
     sockets::{Budget, Sockets},
     tls::Certificate,
 };
-use cellmesh_proto::{mesh::Service, operations::gate_server::GateServer};
+use cellmesh_proto::{
+    mesh::Service,
+    operations::{TracedCall, gate_server::GateServer},
+    shard::Id,
+};
 use futures_util::future::BoxFuture;
 use futures_util::future::{OptionFuture, join_all};
 use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge};
 use tokio::{
     io::DuplexStream,
     net::TcpListener,
+    runtime::Handle,
     sync::{Semaphore, mpsc, watch},
+    task::JoinSet,
     time,
 };
 use tokio_util::{
@@ -60,6 +74,7 @@ pub use crate::{
 use crate::{
     bans::Bans,
     batcher::Batcher,
+    connection::ReadyQueue,
     framing::Framing,
     handshake::Arrival,
     limits::AddressCounts,
@@ -121,8 +136,12 @@ struct Gate {
     players_by_address: AddressCounts,
     base_shards: u32,
     batcher: Batcher,
+    /// One for each [pump].
+    ready_queues: Vec<Arc<ReadyQueue>>,
     registry: SessionRegistry,
     queue: Queue,
+    /// The accounts that operators trace.
+    traced_accounts: Feeds<Id, TracedCall>,
     connections: TaskTracker,
     closing: CancellationToken,
     /// The time over which clients are sent to other gates. Set before `closing` is cancelled, and
@@ -133,6 +152,7 @@ struct Gate {
 
 struct Metrics {
     connections: Gauge,
+    slowed: Family<[(&'static str, &'static str); 1], Gauge>,
     calls: Counter,
     resumes: Counter,
     turned_away: Counter,
@@ -266,6 +286,7 @@ async fn serve<F: Future<Output = ()>>(
     );
     room.set(players_max as i64);
 
+    let threads = Handle::current().metrics().num_workers();
     let gate = Arc::new(Gate {
         policy,
         storage,
@@ -278,13 +299,16 @@ async fn serve<F: Future<Output = ()>>(
         players_by_address: AddressCounts::default(),
         base_shards: world.base_shards,
         batcher: Batcher::default(),
+        ready_queues: (0..threads).map(|_| Arc::default()).collect(),
         registry: SessionRegistry::default(),
         queue: Queue::default(),
+        traced_accounts: Feeds::default(),
         handover_time: OnceLock::new(),
         connections: TaskTracker::new(),
         closing: CancellationToken::new(),
         metrics: Metrics {
             connections: metrics.add("connections", "Open client connections", Gauge::default()),
+            slowed: metrics.add("slowed_connections", "Connections whose frames are held back, by an overload of this gate or by their network", Family::<_, Gauge>::default()),
             calls: metrics.add("client_calls", "Calls from clients", Counter::default()),
             resumes: metrics.add(
                 "resumes",
@@ -319,14 +343,21 @@ async fn serve<F: Future<Output = ()>>(
     let background = Arc::clone(&gate);
     let maintenance = async move {
         tokio::join!(
-            background.batcher.keep_sending(&background.node),
             background.keep_time(),
             background.keep_bans(),
+            background.keep_counting_slowed(),
             background.keep_checking_reach(),
             background.keep_passing_on()
         )
     };
     let _maintenance = AbortOnDropHandle::new(tokio::spawn(maintenance));
+
+    let mut traffic = JoinSet::new();
+    let sender = Arc::clone(&gate);
+    traffic.spawn(async move { sender.keep_sending().await });
+    for queue in &gate.ready_queues {
+        traffic.spawn(pump::run(Arc::clone(&gate), Arc::clone(queue)));
+    }
 
     let operator = GateServer::new(operator::Service(Arc::clone(&gate)));
     listening
@@ -341,6 +372,8 @@ async fn serve<F: Future<Output = ()>>(
             biased;
             () = gate.await_relief() => {}
             () = accept(Arc::clone(&gate)) => {}
+            // Its clients would hang. They resume elsewhere once this gate has gone.
+            Some(Err(panic)) = traffic.join_next() => return Err(panic.into()),
         }
     }
 

@@ -3,7 +3,7 @@
 //! | Stage | Function | Ends when |
 //! |---|---|---|
 //! | Handshake | `Handshake::enter` | The login is sent or refused, or the socket breaks |
-//! | Open | `poll_connection` | The client logs out, the socket breaks, or the server closes |
+//! | Open | `Connection::run` | The client logs out, the socket breaks, or the server closes |
 //! | Closing | `part` | The socket is shut and the account has been told, or time is up |
 //!
 //! The connection is in the registry from the end of the handshake until closing is over, so that
@@ -11,27 +11,22 @@
 //! calls are acknowledged or have timed out.
 
 use std::{
-    future::{pending, poll_fn},
+    future::pending,
     sync::{Arc, atomic::Ordering::Relaxed},
-    task::{Context, Poll},
     time::Duration,
 };
 
-use bytes::Bytes;
-use cellmesh_mesh::{lock, sockets::Slot};
-use cellmesh_proto::{
-    Micros,
-    client::{ClientMessage, Close, ServerMessage, client_message, server_message},
-};
-use prost::Message;
+use cellmesh_mesh::sockets::Slot;
+use cellmesh_proto::client::{Close, server_message};
 use tokio::time;
 
 use crate::{
     Gate,
-    connection::{Connection, Session, State, UnderWay},
+    connection::{Connection, Ending, Session, State},
     handshake::{Arrival, Handshake, LoginPermit},
     queue::PERMIT_TIME_MAX,
-    wire::{Incoming, Wire},
+    traffic::encode,
+    wire::Wire,
 };
 
 /// How long the client's last calls, and then the `Disconnect`, are each retried after the client
@@ -40,19 +35,6 @@ const GOODBYE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a client has to read its `Close`. Closing a socket with unread input resets the
 /// connection, which may discard the `Close`.
 pub(crate) const LINGER: Duration = Duration::from_secs(1);
-
-enum Ending {
-    /// The server closes the connection, for this reason.
-    Closed(Close),
-    Logout,
-    Broken,
-}
-
-impl From<Close> for Ending {
-    fn from(close: Close) -> Self {
-        Self::Closed(close)
-    }
-}
 
 /// Serves a connection in a new task, so that the listener's larger task, which holds the TLS and
 /// HTTP handshake state, can be freed. `held` is dropped when the connection ends. `slot` is `None`
@@ -119,10 +101,9 @@ async fn serve(gate: &Gate, arrival: Arrival, mut wire: Wire, slot: Option<&Arc<
     match opened {
         Err(close) => hang_up(gate, wire, close).await,
         Ok((number, connection, turn)) => {
-            lock(&connection.state).wire = Some(wire);
             let ending = tokio::select! {
                 biased;
-                ending = poll_fn(|context| poll_connection(gate, &connection, context)) => ending,
+                ending = connection.run(wire) => ending,
                 () = hold(turn, &connection) => unreachable!("it never returns"),
                 () = gate.turn_to_leave(number) => Ending::Closed(shutting_down()),
             };
@@ -138,18 +119,6 @@ pub(crate) fn shutting_down() -> Close {
     Close::new("shutting_down", "the gate is stopping")
 }
 
-pub(crate) fn decode(message: Result<Bytes, Close>) -> Result<client_message::Body, Close> {
-    let message = ClientMessage::decode(message?)
-        .map_err(|error| Close::new("malformed", error.to_string()))?;
-    message
-        .body
-        .ok_or_else(|| Close::new("malformed", "a message has no body that this gate knows"))
-}
-
-pub(crate) fn encode(body: server_message::Body) -> Bytes {
-    ServerMessage { body: Some(body) }.encode_to_vec().into()
-}
-
 /// Releases the login queue's permit once the game has answered, or after `PERMIT_TIME_MAX`. Never
 /// returns.
 async fn hold(permit: LoginPermit<'_>, connection: &Connection) {
@@ -158,64 +127,8 @@ async fn hold(permit: LoginPermit<'_>, connection: &Connection) {
     pending().await
 }
 
-/// Reads the client's messages, sends their mail, and writes what waits for the client. Ready when
-/// the connection ends.
-fn poll_connection(
-    gate: &Gate,
-    connection: &Connection,
-    context: &mut Context<'_>,
-) -> Poll<Ending> {
-    let state = &mut *lock(&connection.state);
-    let now = gate.registry.now();
-    state.waker.clone_from(context.waker());
-    let read = read(gate, state, now, context);
-    gate.send_mail(connection, &mut state.session, now);
-    match read.and_then(|()| gate.write(state).map_err(|_| Ending::Broken)) {
-        Ok(()) => Poll::Pending,
-        Err(ending) => Poll::Ready(ending),
-    }
-}
-
-fn read(
-    gate: &Gate,
-    State { session, wire, .. }: &mut State,
-    now: Micros,
-    context: &mut Context<'_>,
-) -> Result<(), Ending> {
-    let wire = wire.as_mut().ok_or(Ending::Broken)?;
-    loop {
-        if let Some(close) = &session.close {
-            return Err(close.clone().into());
-        }
-        let Poll::Ready(message) = wire.poll_next(context) else {
-            return Ok(());
-        };
-        session.hear(now);
-        take(gate, session, message)?;
-    }
-}
-
-fn take(gate: &Gate, session: &mut Session, message: Incoming) -> Result<(), Ending> {
-    match decode(message.ok_or(Ending::Broken)?)? {
-        client_message::Body::Call(call) => {
-            gate.metrics.calls.inc();
-            let span = gate
-                .node
-                .tracer()
-                .sample(format_args!("call {:.64}", call.name));
-            session.call(call, UnderWay(span))?;
-        }
-        client_message::Body::Ping(ping) => session.ping(&ping, gate.node.now()),
-        client_message::Body::Logout(_) => return Err(Ending::Logout),
-        client_message::Body::Hello(_) => {
-            return Err(Close::new("malformed", "a second Hello came").into());
-        }
-    }
-    Ok(())
-}
-
 /// Ends a connection: closes the socket, and tells the account.
-async fn disconnect(gate: &Gate, connection: &Connection, ending: Ending) {
+async fn disconnect(gate: &Gate, connection: &Arc<Connection>, ending: Ending) {
     let logout = matches!(ending, Ending::Logout);
     let close = if let Ending::Closed(close) = ending {
         Some(close)
@@ -226,9 +139,9 @@ async fn disconnect(gate: &Gate, connection: &Connection, ending: Ending) {
 
     connection.is_closing.store(true, Relaxed);
     let wire = {
-        let State { session, wire, .. } = &mut *lock(&connection.state);
+        let State { session, wire, .. } = &mut *connection.lock();
         let mut wire = wire.take().expect("only this takes the wire");
-        gate.queue_for(&mut wire, &session.take_unread());
+        gate.queue_for(&mut wire, session.take_unread().as_slice());
         wire
     };
     tokio::join!(
@@ -263,7 +176,7 @@ async fn hang_up(gate: &Gate, mut wire: Wire, close: Option<Close>) {
 
 /// Waits for the client's last calls to be acknowledged, and then tells the account that the client
 /// has gone.
-async fn say_goodbye(gate: &Gate, connection: &Connection, logout: bool) {
+async fn say_goodbye(gate: &Gate, connection: &Arc<Connection>, logout: bool) {
     let _ = time::timeout(GOODBYE_TIMEOUT, connection.until(Session::is_settled)).await;
     if !connection.look(|session| session.kicked) {
         gate.act_on(connection, |session| session.disconnect(logout));

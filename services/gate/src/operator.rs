@@ -1,10 +1,12 @@
 //! What an operator may ask of a gate.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
+use cellmesh_mesh::feeds::FeedStream;
 use cellmesh_proto::{
     client::{Notice, server_message},
-    operations::{Count, Expulsion, ListPlayersRequest, Player, Players, gate_server},
+    operations::{Count, Expulsion, ListPlayersRequest, Player, Players, TracedCall, gate_server},
+    shard::Id,
 };
 use tonic::{Request, Response, Status};
 
@@ -14,41 +16,55 @@ pub(crate) struct Service(pub(crate) Arc<Gate>);
 
 #[tonic::async_trait]
 impl gate_server::Gate for Service {
+    type TraceStream = FeedStream<TracedCall>;
+
+    async fn trace(&self, account: Request<Id>) -> Result<Response<Self::TraceStream>, Status> {
+        if !self.0.node.tracer().is_exporting() {
+            return Err(Status::failed_precondition(
+                "this world exports no traces; set OTEL_EXPORTER_OTLP_ENDPOINT",
+            ));
+        }
+        self.0.traced_accounts.open(account.into_inner())
+    }
+
     async fn list_players(
         &self,
         request: Request<ListPlayersRequest>,
     ) -> Result<Response<Players>, Status> {
-        let ListPlayersRequest { search, limit } = request.into_inner();
+        let ListPlayersRequest {
+            search,
+            limit,
+            accounts,
+        } = request.into_inner();
         let search = search.to_lowercase();
-        let mut players = Vec::new();
+        let accounts = BTreeSet::from_iter(accounts.into_iter().map(Some));
+        let mut matches = Vec::new();
         for connection in self.0.registry.open_connections() {
             let playing =
                 connection.look(|session| session.is_welcome().then(|| session.subject()));
-            if playing.is_some()
-                && (search.is_empty()
-                    || mentions(
-                        &Player {
-                            playing,
-                            ..Player::clone(&connection.player)
-                        },
-                        &search,
-                    ))
-            {
-                players.push((connection, playing));
+            let is_wanted = || {
+                search.is_empty()
+                    || accounts.contains(&connection.player.account)
+                    || mentions(&connection.player, playing, &search)
+            };
+            if playing.is_some() && is_wanted() {
+                matches.push((connection, playing));
             }
         }
 
-        players.sort_by_key(|(connection, _)| std::cmp::Reverse(connection.player.since));
-        let first = players
-            .iter()
-            .take(limit as usize)
-            .map(|(connection, playing)| Player {
-                playing: *playing,
-                ..Player::clone(&connection.player)
-            });
+        matches.sort_by_key(|(connection, _)| std::cmp::Reverse(connection.player.since));
+        let mut players = Vec::new();
+        for (place, (connection, playing)) in (0..).zip(&matches) {
+            if place < limit || accounts.contains(&connection.player.account) {
+                players.push(Player {
+                    playing: *playing,
+                    ..Player::clone(&connection.player)
+                });
+            }
+        }
         Ok(Response::new(Players {
-            total: players.len() as u32,
-            players: first.collect(),
+            total: matches.len() as u32,
+            players,
         }))
     }
 
@@ -85,9 +101,9 @@ impl gate_server::Gate for Service {
     }
 }
 
-fn mentions(player: &Player, search: &str) -> bool {
+fn mentions(player: &Player, playing: Option<Id>, search: &str) -> bool {
     let visitor = player.visitor.clone().unwrap_or_default();
-    let ids = [player.account, player.playing].map(|id| id.unwrap_or_default().to_string());
+    let ids = [player.account, playing].map(|id| id.unwrap_or_default().to_string());
     let texts = [
         &player.name,
         &visitor.subject,

@@ -32,10 +32,8 @@ impl Page {
     async fn read(&self, path: &str) -> Option<Bytes> {
         let is_plain =
             |name: &str| !name.is_empty() && !name.starts_with('.') && !name.contains(['\\', ':']);
-        if let Some(folder) = self
-            .folder
-            .as_ref()
-            .filter(|_| path.split('/').all(is_plain))
+        if let Some(folder) = &self.folder
+            && path.split('/').all(is_plain)
             && let Ok(file) = tokio::fs::read(folder.join(path)).await
         {
             return Some(file.into());

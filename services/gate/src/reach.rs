@@ -89,9 +89,10 @@ impl Gate {
 
             let has_lasted = impaired_since.is_some_and(|since| since.elapsed() >= PATIENCE);
             let is_cut_off = has_lasted && another_gate_does_better(node, any_host_answers).await;
-            let fault = missing
-                .filter(|_| is_cut_off)
-                .map(|name| format!("cannot reach {name}"));
+            let fault = match missing {
+                Some(name) if is_cut_off => Some(format!("cannot reach {name}")),
+                _ => None,
+            };
             self.is_cut_off.send_replace(is_cut_off);
             node.health().set_fault("game", fault);
         }

@@ -3,33 +3,31 @@
 use std::{
     convert::Infallible,
     sync::{
-        Arc, Mutex,
+        Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard,
         atomic::{AtomicU64, Ordering},
     },
     time::Duration,
 };
 
-use cellmesh_mesh::lock;
-use cellmesh_proto::{
-    Destination, Micros,
-    shard::{Mail, MailBatch},
-};
+use cellmesh_proto::{Destination, Micros, shard::MailBatch};
 use cellmesh_session::refuse_frame;
-use prost::Message;
 use rustc_hash::FxHashMap;
 use tokio::time::{self, Instant};
 
 use crate::{
     Gate,
     connection::{Connection, Session},
+    pace::pace_frames,
 };
 
 /// How often the gate scans for sessions that are due. A timer for each session would have to be
 /// reset on every call.
 const ROUND_PERIOD: Duration = Duration::from_millis(100);
 
+type Connections = FxHashMap<u64, Arc<Connection>>;
+
 pub(crate) struct SessionRegistry {
-    connections: Mutex<FxHashMap<u64, Arc<Connection>>>,
+    connections: RwLock<Connections>,
     next_number: AtomicU64,
     started: Instant,
 }
@@ -37,7 +35,7 @@ pub(crate) struct SessionRegistry {
 impl Default for SessionRegistry {
     fn default() -> Self {
         Self {
-            connections: Mutex::default(),
+            connections: RwLock::default(),
             next_number: AtomicU64::new(1),
             started: Instant::now(),
         }
@@ -49,19 +47,31 @@ impl SessionRegistry {
         self.started.elapsed().as_micros() as Micros
     }
 
+    fn read(&self) -> RwLockReadGuard<'_, Connections> {
+        self.connections
+            .read()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self) -> RwLockWriteGuard<'_, Connections> {
+        self.connections
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub(crate) fn next_number(&self) -> u64 {
         self.next_number.fetch_add(1, Ordering::Relaxed)
     }
 
     pub(crate) fn insert(&self, number: u64, connection: Connection) -> Arc<Connection> {
         let connection = Arc::new(connection);
-        lock(&self.connections).insert(number, Arc::clone(&connection));
+        self.write().insert(number, Arc::clone(&connection));
         connection
     }
 
     /// The connections whose sockets are still open.
     pub(crate) fn open_connections(&self) -> Vec<Arc<Connection>> {
-        lock(&self.connections)
+        self.read()
             .values()
             .filter(|connection| !connection.is_closing.load(Ordering::Relaxed))
             .cloned()
@@ -69,48 +79,58 @@ impl SessionRegistry {
     }
 
     pub(crate) fn remove(&self, number: u64) {
-        lock(&self.connections).remove(&number);
+        self.write().remove(&number);
     }
 }
 
 impl Gate {
     pub(crate) fn receive(&self, batch: MailBatch) {
-        let Ok(mail) = Mail::decode(batch.mail) else {
-            return;
-        };
+        let next_tick = batch.next_tick;
+        let Ok(mail) = batch.open() else { return };
         let Some(Destination::Shard(sender)) = Destination::of(mail.sender) else {
             return;
         };
         let now = self.registry.now();
-
-        for receipt in &mail.receipts {
-            let number = receipt.stream.unwrap_or_default().low;
-            self.with_session(number, now, |session| {
-                session.take_receipt(receipt, sender, now)
-            });
+        if let Some(tick) = next_tick {
+            let after = tick.after.min(tick.at.saturating_sub(self.node.now()));
+            self.batcher.expect_tick(sender, after, now);
         }
 
-        let mut frame_receipts = Vec::with_capacity(mail.frames.len());
+        let sessions = Sessions {
+            gate: self,
+            connections: self.registry.read(),
+            now,
+        };
+        for receipt in &mail.receipts {
+            let number = receipt.stream.unwrap_or_default().low;
+            sessions.with(number, |session| session.take_receipt(receipt, sender, now));
+        }
+
+        let mut frame_receipts = Vec::new();
         for frame in mail.frames {
             let refusal = refuse_frame(&frame, self.node.id().0);
-            let receipt = self.with_session(frame.connection, now, |session| {
-                session.take_frame(frame, sender, now)
-            });
+            let number = frame.connection;
+            let receipt = sessions.with(number, |session| session.take_frame(frame, sender, now));
             frame_receipts.extend(receipt.unwrap_or(Some(refusal)));
         }
 
+        for reply in &mail.traced_replies {
+            if let Some(connection) = sessions.connections.get(&reply.connection) {
+                connection.lock().awaiting_replies.end(reply);
+            }
+        }
         for number in mail.voided {
-            self.with_session(number, now, Session::confirm_voiding);
+            sessions.with(number, Session::confirm_voiding);
         }
         for kick in mail.kicks {
-            self.with_session(kick.connection, now, |session| {
+            sessions.with(kick.connection, |session| {
                 session.kicked = true;
                 session.close = session.close.take().or(kick.close);
             });
         }
 
         if !frame_receipts.is_empty() {
-            self.batcher.add_receipts(sender, frame_receipts);
+            self.batcher.add_receipts(sender, frame_receipts, now);
         }
     }
 
@@ -120,25 +140,31 @@ impl Gate {
         loop {
             time::sleep(ROUND_PERIOD).await;
             let now = self.registry.now();
-            let due = Vec::from_iter(
-                lock(&self.registry.connections)
-                    .values()
-                    .filter(|connection| connection.is_due(now))
-                    .cloned(),
-            );
-            for connection in due.iter() {
-                self.act_at(connection, now, |session| session.check_silence(now));
+            for connection in self.registry.read().values() {
+                if connection.is_due(now) {
+                    self.act_at(connection, now, |state| {
+                        state.session.check_silence(now);
+                        pace_frames(state, now);
+                    });
+                }
             }
         }
     }
+}
 
-    fn with_session<T>(
-        &self,
-        number: u64,
-        now: Micros,
-        act: impl FnOnce(&mut Session) -> T,
-    ) -> Option<T> {
-        let connection = Arc::clone(lock(&self.registry.connections).get(&number)?);
-        Some(self.act_at(&connection, now, act))
+/// The registry, for as long as one batch takes.
+struct Sessions<'a> {
+    gate: &'a Gate,
+    connections: RwLockReadGuard<'a, Connections>,
+    now: Micros,
+}
+
+impl Sessions<'_> {
+    fn with<T>(&self, number: u64, act: impl FnOnce(&mut Session) -> T) -> Option<T> {
+        let connection = self.connections.get(&number)?;
+        Some(
+            self.gate
+                .act_at(connection, self.now, |state| act(&mut state.session)),
+        )
     }
 }

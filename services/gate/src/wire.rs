@@ -10,12 +10,12 @@ use std::{
 };
 
 use bytes::{Buf, Bytes, BytesMut};
-use cellmesh_proto::{Micros, client::Close};
+use cellmesh_proto::{Micros, SECOND, client::Close};
 use tokio::{
-    io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf},
+    io::{AsyncRead, AsyncWrite, AsyncWriteExt, DuplexStream, ReadBuf},
     net::TcpStream,
-    time::Instant,
 };
+use tokio_rustls::server::TlsStream;
 use tokio_util::either::Either;
 
 use crate::{
@@ -28,8 +28,22 @@ const READ_BYTES: usize = 4096;
 /// WebSocket pings that a client may send beyond one a second.
 const PINGS_BURST: u64 = 100;
 
-pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
+pub(crate) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {
+    /// The socket underneath, unless this is a pipe.
+    fn tcp(&self) -> Option<&TcpStream>;
+}
+
+impl Duplex for TlsStream<TcpStream> {
+    fn tcp(&self) -> Option<&TcpStream> {
+        Some(self.get_ref().0)
+    }
+}
+
+impl Duplex for DuplexStream {
+    fn tcp(&self) -> Option<&TcpStream> {
+        None
+    }
+}
 
 /// A plain TCP stream, or a boxed TLS stream or pipe.
 pub(crate) type Socket = Either<TcpStream, Box<dyn Duplex>>;
@@ -43,7 +57,8 @@ pub(crate) struct Wire {
     framing: Framing,
     received: BytesMut,
     unsent: BytesMut,
-    opened: Instant,
+    /// When the first piece came.
+    began_at: Option<Micros>,
     pace: Pace,
     pings: u64,
 }
@@ -51,26 +66,25 @@ pub(crate) struct Wire {
 impl Wire {
     /// `received` holds any bytes that have already been read from the socket.
     pub(crate) fn new(socket: Socket, framing: Framing, received: &[u8], limits: Limits) -> Self {
-        let opened = Instant::now();
         let pace = Pace::new(limits);
         Self {
             socket,
             framing,
             received: received.into(),
             unsent: BytesMut::new(),
-            opened,
+            began_at: None,
             pace,
             pings: 0,
         }
     }
 
-    pub(crate) async fn next(&mut self) -> Incoming {
-        poll_fn(|context| self.poll_next(context)).await
+    pub(crate) async fn next(&mut self, now: Micros) -> Incoming {
+        poll_fn(|context| self.poll_next(now, context)).await
     }
 
-    pub(crate) fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<Incoming> {
+    pub(crate) fn poll_next(&mut self, now: Micros, context: &mut Context<'_>) -> Poll<Incoming> {
         loop {
-            match self.take() {
+            match self.take(now) {
                 Err(close) => return Poll::Ready(Some(Err(close))),
                 Ok(Some(Piece::Message(message))) => return Poll::Ready(Some(Ok(message))),
                 Ok(Some(Piece::End)) => return Poll::Ready(None),
@@ -85,7 +99,7 @@ impl Wire {
         }
     }
 
-    fn take(&mut self) -> Result<Option<Piece>, Close> {
+    fn take(&mut self, now: Micros) -> Result<Option<Piece>, Close> {
         if self.received.is_empty() {
             self.received = BytesMut::new();
             return Ok(None);
@@ -94,14 +108,14 @@ impl Wire {
             return Ok(None);
         };
 
-        let age = self.opened.elapsed();
+        let age = now.saturating_sub(*self.began_at.get_or_insert(now));
         self.pings += u64::from(matches!(piece, Piece::Ping(_)));
-        if self.pings > PINGS_BURST + age.as_secs() {
+        if self.pings > PINGS_BURST + age / SECOND {
             Err(Close::new(
                 "too_many_calls",
                 "WebSocket pings come faster than one a second",
             ))
-        } else if self.pace.allows(age.as_micros() as Micros) {
+        } else if self.pace.allows(age) {
             Ok(Some(piece))
         } else {
             Err(Close::new(
@@ -120,6 +134,14 @@ impl Wire {
         ready!(Pin::new(&mut self.socket).poll_read(context, &mut buffer))?;
         self.received.extend_from_slice(buffer.filled());
         Poll::Ready(Ok(buffer.filled().len()))
+    }
+
+    /// How much of what was written has arrived, if the kernel tells.
+    pub(crate) fn progress(&self) -> Option<cellmesh_tcp_info::TcpProgress> {
+        match &self.socket {
+            Either::Left(socket) => cellmesh_tcp_info::progress(socket),
+            Either::Right(stream) => cellmesh_tcp_info::progress(stream.tcp()?),
+        }
     }
 
     /// Adds messages to what the next flush writes.

@@ -1,7 +1,7 @@
-//! The pathfinding service: grid searches on a pool of threads, off the tick. It knows no game.
+//! The pathfinding service: searches on a pool of threads, off the tick. It knows no game.
 
-mod grids;
 mod pool;
+mod terrains;
 
 use std::time::{Duration, Instant};
 
@@ -13,18 +13,18 @@ use cellmesh_proto::pathfinding::{
 use prometheus_client::metrics::histogram::Histogram;
 use tonic::{Request, Response, Status};
 
-use crate::{grids::Grids, pool::Pool};
+use crate::{pool::Pool, terrains::Terrains};
 
 /// How long a stopping pod keeps answering, for callers that have not yet seen it drain.
 const LINGER: Duration = Duration::from_millis(500);
-/// Enough for the largest grid and a full batch of queries.
-const REQUEST_BYTES_MAX: usize = 8 << 20;
+/// Enough for the largest mesh, its buildings and a full batch of queries.
+const REQUEST_BYTES_MAX: usize = 64 << 20;
 
 /// Runs the service until its node is told to stop.
 pub async fn run(listening: Listening) -> anyhow::Result<()> {
     let node = listening.node();
     let service = Service {
-        grids: Grids::default(),
+        terrains: Terrains::default(),
         pool: Pool::new(node.cpus()),
         seconds: node.metrics().seconds(
             "path_seconds",
@@ -40,7 +40,7 @@ pub async fn run(listening: Listening) -> anyhow::Result<()> {
 }
 
 struct Service {
-    grids: Grids,
+    terrains: Terrains,
     pool: Pool,
     seconds: Histogram,
 }
@@ -53,9 +53,8 @@ impl Pathfinding for Service {
     ) -> Result<Response<FindPathsResponse>, Status> {
         let started = Instant::now();
         let FindPathsRequest {
-            grid_digest,
-            grid,
-            toggled,
+            terrain,
+            changes,
             queries,
         } = request.into_inner();
 
@@ -66,12 +65,13 @@ impl Pathfinding for Service {
             return Err(Status::invalid_argument("a query needs a start and a goal"));
         }
 
-        let grids = self.grids.clone();
-        let prepare = move || grids.get(grid_digest, grid, toggled);
+        let terrains = self.terrains.clone();
+        let prepare =
+            move || terrains.get(terrain.unwrap_or_default(), changes.unwrap_or_default());
         let paths = self
             .pool
-            .run(prepare, queries, |searcher, grid, query| {
-                searcher.answer(grid, query)
+            .run(prepare, queries, |searcher, terrain, query| {
+                searcher.answer(terrain, query)
             })
             .await?;
         self.seconds.observe(started.elapsed().as_secs_f64());

@@ -88,7 +88,11 @@ impl Heartbeat {
                 beaten_at = Instant::now();
             }
 
-            let outage = failure.filter(|_| beaten_at.elapsed() >= OUTAGE_AFTER);
+            let outage = if beaten_at.elapsed() >= OUTAGE_AFTER {
+                failure
+            } else {
+                None
+            };
             is_up.set(outage.is_none().into());
             sql.set_outage(outage.clone());
             node.health().set_fault("sql", outage);

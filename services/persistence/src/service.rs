@@ -4,15 +4,15 @@ use std::sync::{Arc, Mutex};
 
 use cellmesh_mesh::{
     chunks, lock,
-    telemetry::{Metrics, Trace},
+    telemetry::{Metrics, Scope, Trace},
 };
 use cellmesh_proto::{
     persistence::{
         AddressBans, Admission, AdmitRequest, Chunk, ClaimRequest, ClaimResponse,
         FetchCallsRequest, FetchTablesRequest, FindSpaceRequest, ListAddressBansRequest,
         ListCallHoldersRequest, ListCallHoldersResponse, ListShardsRequest, ListShardsResponse,
-        LoadRequest, OpenWorldRequest, PushedTables, RecoverRequest, SaveResponse, ScanRequest,
-        Shard, SpaceStatus, StoreTablesResponse, SwapRequest, World,
+        LoadRequest, OpenWorldRequest, PushedTables, RecoverRequest, SaveRequest, SaveResponse,
+        ScanRequest, Shard, SpaceStatus, StoreTablesResponse, SwapRequest, World,
         persistence_server::Persistence,
     },
     shard::{
@@ -25,7 +25,7 @@ use tonic::{Request, Response, Status, Streaming};
 use crate::{
     Config,
     heartbeat::Heartbeat,
-    outbox::{Endpoints, Sender},
+    outbox::{Endpoints, Fetches, Sender},
     shards::{Redis, Shards},
     sql::{Database, Workload, Workloads},
 };
@@ -36,6 +36,7 @@ pub(crate) struct Store {
     pub(crate) sql: Arc<Workloads>,
     pub(crate) heartbeat: Arc<Heartbeat>,
     pub(crate) shards: Shards,
+    fetches: Fetches,
     pub(crate) sender: Arc<Sender>,
     pub(crate) address_bans: Mutex<AddressBans>,
 }
@@ -63,6 +64,7 @@ impl Store {
             metrics,
         )?;
         Ok(Self {
+            fetches: Fetches::new(Arc::clone(&sql)),
             sql,
             heartbeat,
             shards,
@@ -141,8 +143,9 @@ impl Persistence for Store {
     }
 
     async fn save(&self, request: Request<Streaming<Chunk>>) -> Answer<SaveResponse> {
-        let request = chunks::join(request.into_inner()).await?;
-        self.shards.save(request).await?;
+        let mut request: SaveRequest = chunks::join(request.into_inner()).await?;
+        let scope = Scope::current().with_parents(request.traces.drain(..).map(Trace));
+        scope.enter(self.shards.save(request)).await?;
         Ok(Response::new(SaveResponse {}))
     }
 
@@ -152,9 +155,10 @@ impl Persistence for Store {
     }
 
     async fn fetch_calls(&self, request: Request<FetchCallsRequest>) -> Answer<Fetched> {
-        let FetchCallsRequest { shard, after, now } = request.into_inner();
-        let work = |db: Database| async move { db.fetch_calls(shard, after, now).await };
-        self.sql.run(Workload::Saves, work).await.map(Response::new)
+        self.fetches
+            .fetch(request.into_inner())
+            .await
+            .map(Response::new)
     }
 
     async fn list_call_holders(

@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use cellmesh::{
-    Call, Component, Ctx, EntityId, Game, Kind, Parts, Pose, Space, Vec3, handler, hooks::Ready,
-    system,
+    Call, Component, Ctx, Data, EntityId, Game, Kind, Parts, Pose, Space, Vec3, handler,
+    hooks::Ready, system,
 };
 
 pub(crate) const WALKERS: u32 = 2000;
@@ -14,14 +14,21 @@ pub(crate) const WALKERS_VARIABLE: &str = "CELLMESH_CROWD_WALKERS";
 pub(crate) const CRATES: u32 = 1024;
 const CRATE_BYTES: usize = 64 << 10;
 pub(crate) const ROOMS: u32 = 2000;
+/// The environment variable that overrides `ROOMS`.
+pub(crate) const ROOMS_VARIABLE: &str = "CELLMESH_CROWD_ROOMS";
 const TORCHES_PER_ROOM: u32 = 8;
 const SIDE: f32 = 640.0;
 
 pub(crate) fn game() -> Game {
-    let walkers: u32 =
-        std::env::var(WALKERS_VARIABLE).map_or(WALKERS, |number| number.parse().unwrap());
+    let number = |variable, default| {
+        std::env::var(variable).map_or(default, |number| number.parse().unwrap())
+    };
+    let sizes = Sizes {
+        walkers: number(WALKERS_VARIABLE, WALKERS),
+        rooms: number(ROOMS_VARIABLE, ROOMS),
+    };
     let game = Game::new::<Nobody>("crowd")
-        .resource(walkers)
+        .resource(sizes)
         .kind::<Walker>()
         .kind::<Crate>()
         .kind::<Torch>();
@@ -29,6 +36,12 @@ pub(crate) fn game() -> Game {
         game.template(Space::new::<Room>("room").close_when_empty_for(Duration::from_secs(3600)));
     game.space(Space::new::<Square>("square").never_split())
         .space(Space::new::<Warehouse>("warehouse"))
+}
+
+#[derive(Data, Clone, Default)]
+struct Sizes {
+    walkers: u32,
+    rooms: u32,
 }
 
 struct Nobody;
@@ -50,8 +63,8 @@ impl Kind for Square {
 }
 
 #[handler]
-fn populate(_: Ready, ctx: &mut Ctx, #[resource] walkers: &u32) {
-    for number in 0..*walkers {
+fn populate(_: Ready, ctx: &mut Ctx, #[resource] sizes: &Sizes) {
+    for number in 0..sizes.walkers {
         let position = anywhere(ctx);
         let goal = anywhere(ctx);
         let stats = Stats {
@@ -165,10 +178,10 @@ fn fill(_: Fill, ctx: &mut Ctx, stock: &mut Stock) {
 #[derive(Call)]
 struct OpenRooms;
 
-/// Opens a hundred rooms a second, until there are `ROOMS`.
+/// Opens a hundred rooms a second, until there are enough.
 #[handler]
-fn open_rooms(_: OpenRooms, ctx: &mut Ctx, stock: &mut Stock) {
-    if stock.rooms < ROOMS {
+fn open_rooms(_: OpenRooms, ctx: &mut Ctx, stock: &mut Stock, #[resource] sizes: &Sizes) {
+    if stock.rooms < sizes.rooms {
         stock.rooms += 10;
         for _ in 0..10 {
             ctx.open_space("room");
@@ -219,7 +232,7 @@ fn furnish(_: Ready, ctx: &mut Ctx) {
     }
 }
 
-/// Nobody lights a torch, so its system runs in every tick and changes nothing.
+/// Nobody lights a torch, so its system changes nothing.
 struct Torch;
 
 impl Kind for Torch {

@@ -1,4 +1,4 @@
-//! Measures how the time of a paged query and of a rank grows with the data. Two databases in one
+//! Measures how the time of a paged query, of a rank and of a search for a player grows with the data. Two databases in one
 //! PostgreSQL, one ten times the size of the other, are queried in turn.
 //!
 //! The databases are filled by saves and queried by external requests, through the persistence
@@ -10,13 +10,20 @@ use anyhow::{Result, bail, ensure};
 use cellmesh_persistence::Config;
 use cellmesh_proto::{
     ShardId, digest,
+    operations::{
+        FindAccountsRequest,
+        admin_store_client::AdminStoreClient,
+        admin_store_server::{AdminStore, AdminStoreServer},
+    },
     persistence::{
         Chunk, Depth, Fence, RecoverRequest, SaveRequest,
         persistence_client::PersistenceClient,
         persistence_server::{Persistence, PersistenceServer},
     },
+    player_names,
     shard::{
         CallChange, DurableCall, ExternalRequest, Id, Part, Projection, Record, Records, Residence,
+        Scanned,
         external_request::{Board, Body, Find, Journal, Ranking, Scoring, scoring::Change},
         external_result,
         projection::IndexKey,
@@ -51,6 +58,11 @@ fn score(number: u64) -> i64 {
     (id(number).low % 10_000_000).cast_signed()
 }
 
+/// Two words, of which the second is the same for a fiftieth of all players.
+fn name(number: u64) -> String {
+    format!("N{:x} House{}", id(number).low, number % SORTS)
+}
+
 fn key(sort: u64, price: i64) -> Vec<u8> {
     [sort.to_be_bytes(), price.to_be_bytes()].concat()
 }
@@ -69,7 +81,7 @@ fn record(number: u64) -> Record {
         ("seller", format!("Hero {number}").into()),
     ]);
     let fields = bytes::Bytes::from(encode(&named([("Lot", lot)])));
-    let keys = vec![IndexKey {
+    let mut keys = vec![IndexKey {
         index: 1,
         key: [
             key(number % SORTS, score(number)),
@@ -78,6 +90,12 @@ fn record(number: u64) -> Record {
         .concat()
         .into(),
     }];
+    for key in player_names::keys(&name(number), id(number)) {
+        keys.push(IndexKey {
+            index: player_names::INDEX,
+            key: key.into(),
+        });
+    }
     let projection = Projection {
         kind: "Auction".to_owned(),
         fields: fields.clone(),
@@ -129,15 +147,19 @@ fn scores(numbers: &[u64], version: u64) -> CallChange {
     }
 }
 
-struct World<P> {
+struct World<P, A> {
+    admin: AdminStoreClient<AdminStoreServer<A>>,
     client: PersistenceClient<PersistenceServer<P>>,
     /// Every score, the highest first.
     scores: Vec<i64>,
-    /// The microseconds of each query, and of each rank.
-    times: [Vec<f64>; 2],
+    /// The microseconds of each query, of each rank, and of each search.
+    times: [Vec<f64>; 3],
 }
 
-async fn fill(postgres: &Postgres, entities: u64) -> Result<World<impl Persistence + use<>>> {
+async fn fill(
+    postgres: &Postgres,
+    entities: u64,
+) -> Result<World<impl Persistence + use<>, impl AdminStore + use<>>> {
     postgres.query(&format!("CREATE DATABASE of_{entities}"));
     let database_url = format!("{}of_{entities}", postgres.url.trim_end_matches("postgres"));
     let config = Config {
@@ -149,11 +171,8 @@ async fn fill(postgres: &Postgres, entities: u64) -> Result<World<impl Persisten
         preload: false,
         outside: Default::default(),
     };
-    let client = PersistenceClient::new(
-        cellmesh_persistence::Standalone::open(config)
-            .await?
-            .service(),
-    );
+    let persistence = cellmesh_persistence::Standalone::open(config).await?;
+    let client = PersistenceClient::new(persistence.service());
 
     let fill_shard = async |shard: u64| {
         let mut client = client.clone();
@@ -170,6 +189,7 @@ async fn fill(postgres: &Postgres, entities: u64) -> Result<World<impl Persisten
             let records = Records {
                 settled_version: 0,
                 complete_projections: None,
+                rows: None,
                 version,
                 records: numbers.iter().copied().map(record).collect(),
                 calls: vec![scores(numbers, version)],
@@ -197,13 +217,14 @@ async fn fill(postgres: &Postgres, entities: u64) -> Result<World<impl Persisten
     let mut scores = Vec::from_iter((0..entities).map(score));
     scores.sort_unstable_by(|a, b| b.cmp(a));
     Ok(World {
+        admin: AdminStoreClient::new(persistence.admin_service()),
         client,
         scores,
         times: Default::default(),
     })
 }
 
-impl<P: Persistence> World<P> {
+impl<P: Persistence, A: AdminStore> World<P, A> {
     async fn time(&mut self, sort: usize, body: Body) -> Result<Option<external_result::Body>> {
         let started = Instant::now();
         let external_result = self
@@ -264,6 +285,27 @@ impl<P: Persistence> World<P> {
         Ok(())
     }
 
+    /// Searches in turn for a whole name, and for the start of a word that many have.
+    async fn search(&mut self, random: &mut fastrand::Rng) -> Result<()> {
+        let number = random.u64(..self.scores.len() as u64);
+        let searches = [
+            (name(number).to_uppercase(), 1),
+            (format!("house{}", number % SORTS), PAGE),
+        ];
+        let started = Instant::now();
+        for (search, expected) in searches {
+            let request = FindAccountsRequest {
+                search,
+                limit: PAGE,
+            };
+            let accounts: Scanned = self.admin.find_accounts(request).await?.into_inner();
+            let names = self.admin.list_names(accounts).await?.into_inner().names;
+            ensure!(names.len() == expected as usize, "{names:?}");
+        }
+        self.times[2].push(started.elapsed().as_secs_f64() * 1e6 / 2.0);
+        Ok(())
+    }
+
     fn median(&mut self, sort: usize) -> f64 {
         self.times[sort].sort_by(f64::total_cmp);
         self.times[sort][self.times[sort].len() / 2]
@@ -282,15 +324,18 @@ pub(crate) async fn run(args: &Args) -> Result<Value> {
     let mut random = fastrand::Rng::with_seed(0);
     for turn in 0..2 * args.queries {
         worlds[turn % 2].ask(&mut random).await?;
+        worlds[turn % 2].search(&mut random).await?;
     }
 
-    let [query, rank] =
-        [0, 1].map(|sort| worlds.each_mut().map(|world| world.median(sort).round()));
+    let [query, rank, search] =
+        [0, 1, 2].map(|sort| worlds.each_mut().map(|world| world.median(sort).round()));
     let growth = |[small, large]: [f64; 2]| (large / small * 100.0).round() / 100.0;
     Ok(json!({
         "entities": worlds[1].scores.len(),
         "query_growth": growth(query),
         "rank_growth": growth(rank),
+        "search_growth": growth(search),
+        "search_micros": search,
         "query_micros": query,
         "rank_micros": rank,
         "fill_seconds": fill_seconds,

@@ -52,7 +52,10 @@ impl Stores {
         let (server, _) = self.postgres.url.rsplit_once('/').unwrap();
         let sqlite = sqlite_url(&self.folder.path().join(&name)).unwrap();
         [
-            Store::new("the harness's store", Backend::Memory(Box::default())),
+            Store::new(
+                "the harness's store",
+                Backend::Memory(Box::new(MemoryStore::new(BASE_SHARDS))),
+            ),
             Store::new("SQLite", Backend::service(sqlite).await),
             Store::new(
                 "PostgreSQL",

@@ -1,10 +1,10 @@
-//! Clients that could harm others: a single abusive one, or many silent ones.
+//! Clients that could harm others: a single abusive one, a slow one, or many silent ones.
 
 use std::{net::TcpStream, process::Command, time::Duration};
 
-use cellmesh_client::{Client, Error, Login, named};
+use cellmesh_client::{Client, Error, Event, Login, named};
 use cellmesh_proto::mesh::Service::{Base, GameCell, Gate, Persistence};
-use cellmesh_tests::{Greed, Pod, Relay, eventually};
+use cellmesh_tests::{Greed, Pod, Relay, SlowLink, eventually};
 use tokio::time::{self, Instant};
 
 use super::{bazaar, commit, count, merchant};
@@ -198,4 +198,37 @@ async fn nothing_stays_of_a_new_guest_that_the_game_refuses() {
         (base.metric("cellmesh_entities").await == 1.0).then_some(())
     })
     .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_client_on_a_slow_link_is_counted_as_slowed_and_gets_every_reply() {
+    let cluster = bazaar().await;
+    let [gate, ..] = &cluster.add_all().await;
+    let link = SlowLink::to(&gate.websocket().await.to_string()).await;
+    let mut player = merchant(&link.url.parse().unwrap(), 1).await;
+    let _other = merchant(&gate.tcp().await, 2).await;
+    let metric = r#"cellmesh_slowed_connections{service="gate",cause="network"}"#;
+    let slowed = async || gate.metric(metric).await;
+    assert_eq!(slowed().await, 0.0);
+
+    link.limit(200);
+    let mut calls = 0;
+    eventually("a slowed connection", async || {
+        calls += 1;
+        let args = named([("count", calls.into())]);
+        player.0.call_by_name("CountInBase", &args).await.unwrap();
+        (slowed().await == 1.0).then_some(())
+    })
+    .await;
+
+    link.limit(u64::MAX);
+    let mut replies = Vec::new();
+    while replies.len() < calls as usize {
+        for event in player.0.next().await.unwrap() {
+            if let Event::Reply { outcome, .. } = event {
+                replies.push(outcome.unwrap().as_u64().unwrap());
+            }
+        }
+    }
+    assert_eq!(replies, Vec::from_iter(0..calls));
 }

@@ -114,3 +114,33 @@ async fn recoveries_do_not_wait_behind_the_commits_of_other_shards() {
         _ = join_all(players.iter_mut().map(keep_committing)) => {}
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_killed_pod_is_replaced_long_before_its_lease_ends_and_a_paused_one_is_not() {
+    let mut cluster = bazaar().await;
+    let [gate, first, ..] = &cluster.add_all().await;
+    let mut player = merchant(&gate.tcp().await, 1).await;
+    commit(&mut player).await;
+
+    // Its lease outlasts any wait of this test.
+    cluster
+        .env
+        .push(("CELLMESH_LEASE_SECONDS", "300".to_owned()));
+    let doomed = cluster.add(Base).await;
+    let is_member = |view: &cellmesh_mesh::View| doomed.member(view, Base).is_some();
+    cluster.observer.until("the second pod", is_member).await;
+
+    // Longer than its peers' connections to it last.
+    let paused = doomed.pause();
+    tokio::time::sleep(Duration::from_secs(9)).await;
+    assert!(is_member(&cluster.observer.node.view()));
+    drop(paused);
+
+    doomed.signal(Signal::KILL);
+    cluster
+        .observer
+        .until("its end", |view| !is_member(view))
+        .await;
+    first.logs("ending its lease").await;
+    commit(&mut player).await;
+}

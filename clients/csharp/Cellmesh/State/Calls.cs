@@ -48,21 +48,22 @@ namespace Cellmesh.State
 
         private IEnumerable<Waiter> Waiters => parts.SelectMany(calls => calls.Waiters.Values);
 
-        /// <summary>Numbers a call, and keeps it until it is confirmed. Returns the message to send.</summary>
-        public byte[] Begin(Part part, uint turn, string name, Value args, Waiter? waiter, long nowMicros)
+        /// <summary>Numbers a call, and keeps it until it is confirmed.</summary>
+        public OutgoingCall Begin(Part part, uint turn, ulong drawnTick, string name, Value args, Waiter? waiter, long nowMicros)
         {
             var calls = CallsTo(part);
-            var message = ClientMessage.Call(part, calls.NextNumber, name, Packer.Pack(args), waiter is not null, turn);
+            var message = ClientMessage.Call(part, calls.NextNumber, name, Packer.Pack(args), waiter is not null, turn, drawnTick);
             CheckLimits(name, message, nowMicros);
 
-            calls.Add(new OutgoingCall(calls.NextNumber, name, message, waiter));
+            var call = new OutgoingCall(calls.NextNumber, name, message, waiter);
+            calls.Add(call);
             if (isConnected)
             {
                 calls.MarkAllWritten();
                 waiter?.StartDefaultTimeout(nowMicros);
             }
             if (waiter is not null) nextDeadlineMicros = Math.Min(nextDeadlineMicros, waiter.DeadlineMicros);
-            return message;
+            return call;
         }
 
         /// <summary>Call this at each Welcome. Returns the messages to send first on the new connection.</summary>

@@ -55,7 +55,8 @@ namespace Cellmesh.State
             callbacks.Run();
         }
 
-        public void Call(string name, Value args, UnknownNames unknownNames, Waiter? waiter, long nowMicros)
+        /// <summary>Returns the call's number.</summary>
+        public ulong Call(string name, Value args, UnknownNames unknownNames, Waiter? waiter, long nowMicros)
         {
             if (Connection.ClosedToCalls is ClosedException cause) throw cause.ForCall(CallOutcome.NotRun);
             if (world.Account is null && world.Player is null)
@@ -69,7 +70,9 @@ namespace Cellmesh.State
             }
 
             var checkedArgs = ArgumentNames.Check(call.Args, args, unknownNames);
-            Connection.Send(calls.Begin(call.Part, Connection.Turn, name, checkedArgs, waiter, nowMicros));
+            var outgoing = calls.Begin(call.Part, Connection.Turn, world.DrawnTickFor(call.Part), name, checkedArgs, waiter, nowMicros);
+            Connection.Send(outgoing.Message);
+            return outgoing.Number;
         }
 
         /// <summary>Fails the tasks here and now, because the game may never poll a disposed client again.</summary>
@@ -120,6 +123,7 @@ namespace Cellmesh.State
             else if (welcome.GuestToken.Length > 0) GuestToken = welcome.GuestToken;
             IsWelcomed = true;
 
+            world.CanSkipTicks = (welcome.Capabilities & Capability.SkipTicks) != 0;
             world.Welcome(welcome.Entity);
             Acknowledge();
         }

@@ -47,6 +47,15 @@ namespace Cellmesh.State
         public Replica? Player { get; private set; }
         public SpaceInfo? Space { get; private set; }
 
+        /// <summary>The tick of the last cell frame, or 0 outside a space.</summary>
+        public ulong Tick => timeline?.Newest ?? 0;
+
+        /// <summary>From the last cell frame, if the player takes inputs.</summary>
+        public InputAck? InputAck { get; private set; }
+
+        /// <summary>From the last Welcome, because a resume may reach a gate of another version.</summary>
+        public bool CanSkipTicks { get; set; }
+
         /// <summary>The series from the base part of the entity in control.</summary>
         private Series PlayerBase => avatar ?? account;
 
@@ -76,6 +85,7 @@ namespace Cellmesh.State
             cell = new Series();
             Space = null;
             timeline = null;
+            InputAck = null;
 
             // The account's series goes on through a handover, so after one back to the account it is ready at once.
             if (avatar is null && Account is not null) SetPlayer(Account);
@@ -97,6 +107,14 @@ namespace Cellmesh.State
         }
 
         public void Advance(long nowMicros) => timeline?.Advance(nowMicros);
+
+        /// <summary>Call.drawn_tick for a call that is made now. 0 claims nothing.</summary>
+        public ulong DrawnTickFor(Part part)
+        {
+            if (part != Part.Cell || Space is not { Rewinds: true } || timeline is null) return 0;
+
+            return (ulong)Math.Round(Math.Max(timeline.Shown, timeline.First) * TickFraction.Steps, MidpointRounding.AwayFromZero);
+        }
 
         /// <summary>Finds a call and the part that takes it: one of the entity in control, or else the account's base part.</summary>
         public (Part Part, Shape? Args)? FindCall(string name)
@@ -155,12 +173,15 @@ namespace Cellmesh.State
                 timeline = Space is null ? null : new Timeline(Space);
                 reportSpace(Space);
             }
-            else if (timeline is not null && frame.Tick != timeline.Newest + 1)
+            else if (timeline is not null && !CanFollow(timeline.Newest, frame.Tick))
             {
                 throw new InvalidDataException($"tick {frame.Tick} follows tick {timeline.Newest}");
             }
             timeline?.Observe(frame.Tick, arrivalMicros);
+            InputAck = frame.InputAck;
         }
+
+        private bool CanFollow(ulong newest, ulong tick) => CanSkipTicks ? tick > newest : tick == newest + 1;
 
         private void ApplyEnter(Series series, Enter enter)
         {

@@ -29,7 +29,7 @@ namespace Cellmesh.Wire
             return Wrap(ClientMessageFields.Hello, hello);
         }
 
-        public static byte[] Call(Part part, ulong number, string name, byte[] args, bool wantsReply, uint turn)
+        public static byte[] Call(Part part, ulong number, string name, byte[] args, bool wantsReply, uint turn, ulong drawnTick)
         {
             var call = new ProtoWriter()
                 .Number(CallFields.Part, (ulong)part)
@@ -37,7 +37,8 @@ namespace Cellmesh.Wire
                 .String(CallFields.Name, name)
                 .Bytes(CallFields.Args, args)
                 .Bool(CallFields.WantsReply, wantsReply)
-                .Number(CallFields.Turn, turn);
+                .Number(CallFields.Turn, turn)
+                .Number(CallFields.DrawnTick, drawnTick);
             return Wrap(ClientMessageFields.Call, call);
         }
 
@@ -54,9 +55,12 @@ namespace Cellmesh.Wire
 
         private static ProtoWriter StartHello(Login login)
         {
-            var hello = new ProtoWriter().Number(HelloFields.Version, ProtocolVersion.Current);
-            if (login.ResumeFor > TimeSpan.Zero) hello.Number(HelloFields.Capabilities, Capability.Resume);
-            return hello;
+            ulong capabilities = Capability.SkipTicks;
+            if (login.ResumeFor > TimeSpan.Zero) capabilities |= Capability.Resume;
+
+            return new ProtoWriter()
+                .Number(HelloFields.Version, ProtocolVersion.Current)
+                .Number(HelloFields.Capabilities, capabilities);
         }
 
         private static ProtoWriter Encode(Control control) => new ProtoWriter()

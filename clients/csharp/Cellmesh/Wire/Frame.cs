@@ -26,6 +26,7 @@ namespace Cellmesh.Wire
         public readonly List<Event?> Events = new List<Event?>();
         public readonly EntityId Entity;
         public readonly ulong FirstEvent;
+        public readonly InputAck? InputAck;
 
         public Frame(ProtoReader reader)
         {
@@ -47,6 +48,7 @@ namespace Cellmesh.Wire
                     case FrameFields.Events: Events.Add(Event.Read(reader.Message)); break;
                     case FrameFields.Entity: entity = reader.Bytes; break;
                     case FrameFields.FirstEvent: FirstEvent = reader.UInt64; break;
+                    case FrameFields.InputAck: InputAck = new InputAck(reader.Message); break;
                 }
             }
             if (Part == Part.Watched) Entity = EntityId.Read(entity.Span);
@@ -72,6 +74,7 @@ namespace Cellmesh.Wire
                     case SpaceFields.Precision: space.Precision = reader.Float; break;
                     case SpaceFields.ViewRadius: space.ViewRadius = reader.Float; break;
                     case SpaceFields.Entity: space.Entity = reader.Entity; break;
+                    case SpaceFields.Rewinds: space.Rewinds = reader.Bool; break;
                 }
             }
             if (space.TickHz <= 0) throw new InvalidDataException("a space has no tick rate");

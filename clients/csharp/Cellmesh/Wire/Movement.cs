@@ -31,7 +31,7 @@ namespace Cellmesh.Wire
         }
     }
 
-    /// <summary>How far one entity moved in one tick. "Movement" in docs/protocol.md gives the format.</summary>
+    /// <summary>How far one entity moved since the previous frame. "Movement" in docs/protocol.md gives the format.</summary>
     internal struct Move
     {
         public uint ShortId;

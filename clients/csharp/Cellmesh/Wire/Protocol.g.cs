@@ -25,6 +25,12 @@ namespace Cellmesh.Wire
     internal static class Capability
     {
         public const int Resume = 1;
+        public const int SkipTicks = 2;
+    }
+
+    internal static class TickFraction
+    {
+        public const int Steps = 256;
     }
 
     internal static class Limit
@@ -138,6 +144,7 @@ namespace Cellmesh.Wire
         public const int Args = 4;
         public const int WantsReply = 5;
         public const int Turn = 6;
+        public const int DrawnTick = 7;
     }
 
     internal static class PingFields
@@ -183,6 +190,16 @@ namespace Cellmesh.Wire
         public const int Entity = 12;
         public const int FirstEvent = 13;
         public const int Upgraded = 14;
+        public const int InputAck = 15;
+    }
+
+    internal static class InputAckFields
+    {
+        public const int LastCall = 1;
+        public const int Spare = 2;
+        public const int X = 3;
+        public const int Y = 4;
+        public const int Z = 5;
     }
 
     internal static class SpaceFields
@@ -192,6 +209,7 @@ namespace Cellmesh.Wire
         public const int Precision = 3;
         public const int ViewRadius = 4;
         public const int Entity = 5;
+        public const int Rewinds = 6;
     }
 
     internal static class EnterFields

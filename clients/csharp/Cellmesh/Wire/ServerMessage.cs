@@ -31,6 +31,7 @@ namespace Cellmesh.Wire
 
     internal sealed class Welcome : ServerMessage
     {
+        public readonly ulong Capabilities;
         public readonly string GuestToken = "";
         public readonly EntityId Entity;
         public readonly byte[] ResumeToken = Array.Empty<byte>();
@@ -44,6 +45,7 @@ namespace Cellmesh.Wire
             {
                 switch (reader.FieldNumber)
                 {
+                    case WelcomeFields.Capabilities: Capabilities = reader.UInt64; break;
                     case WelcomeFields.GuestToken: GuestToken = reader.String; break;
                     case WelcomeFields.Entity: entity = reader.Bytes; break;
                     case WelcomeFields.ResumeToken: ResumeToken = reader.Bytes.ToArray(); break;

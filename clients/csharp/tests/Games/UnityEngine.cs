@@ -41,6 +41,11 @@ namespace UnityEngine
         public static void Log(object message) { }
     }
 
+    public static class Input
+    {
+        public static float GetAxisRaw(string axisName) => 0;
+    }
+
     public static class PlayerPrefs
     {
         public static string GetString(string key) => "";

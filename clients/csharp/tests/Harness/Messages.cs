@@ -7,9 +7,9 @@ internal static class Messages
 {
     public static byte[] Entity(byte fill) => Enumerable.Repeat(fill, 16).ToArray();
 
-    public static byte[] Welcome(ulong serverMicros = 0, uint callsPerSecond = 0) =>
-        Wrap(1, new ProtoWriter().String(3, "guest").Bytes(4, Entity(1)).Bytes(5, [7]).Number(6, serverMicros)
-            .Number(7, callsPerSecond));
+    public static byte[] Welcome(ulong serverMicros = 0, uint callsPerSecond = 0, ulong capabilities = 0, bool canResume = true) =>
+        Wrap(1, new ProtoWriter().Number(2, capabilities).String(3, "guest").Bytes(4, Entity(1)).Bytes(5, canResume ? [7] : null)
+            .Number(6, serverMicros).Number(7, callsPerSecond));
 
     public static byte[] Pong(ulong nonce, ulong serverMicros) => Wrap(3, new ProtoWriter().Number(1, nonce).Number(2, serverMicros));
 
@@ -28,6 +28,21 @@ internal static class Messages
         var enter = new ProtoWriter().Bytes(2, Entity(entity)).Bytes(5, edits);
         return Wrap(2, Frame(part).Bool(4, true).Message(5, new ProtoWriter().Message(2, kind)).Message(8, enter));
     }
+
+    /// <summary>Puts the player at the origin of a space with 10 ticks a second and a precision of 1 m.</summary>
+    public static byte[] EnterSpace(ulong tick)
+    {
+        // ProtoWriter has no floats, so this is field 3 with the value 1.0.
+        byte[] precision = [0x1d, 0x00, 0x00, 0x80, 0x3f];
+        byte[] space = [.. new ProtoWriter().Number(2, 10).Bytes(5, Entity(9)).ToArray(), .. precision];
+        var schema = new ProtoWriter().Message(2, new ProtoWriter().String(1, "Kind1"));
+        var enter = new ProtoWriter().Bytes(2, Entity(1));
+        return Wrap(2, Frame(Part.Cell).Number(2, tick).Bool(4, true).Message(5, schema).Bytes(6, space).Message(8, enter));
+    }
+
+    /// <summary>The player moves by <paramref name="x"/>, which is under 64. With 0 the frame has no entry for it.</summary>
+    public static byte[] Tick(ulong tick, byte x = 0) =>
+        Wrap(2, Frame(Part.Cell).Number(2, tick).Bytes(9, x == 0 ? null : [MoveFlag.X, (byte)(x * 2)]));
 
     public static ProtoWriter Shape(string type, params (string Name, ProtoWriter Shape)[] members)
     {

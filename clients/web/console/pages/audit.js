@@ -1,30 +1,11 @@
+import { auditTable } from '../audit-table.js';
 import { html, update } from '../dom.js';
-import { moment } from '../format.js';
-import { Table } from '../table.js';
-import { traceLink } from '../traces.js';
-import { badge, entityLink, faint, foreign, heading, href, isId } from '../widgets.js';
+import { faint, heading, href } from '../widgets.js';
 
 /** @import { Page } from '../shell.js' */
 /** @import { AuditEntry } from '../types.js' */
 
 const LIMIT = 100;
-
-/** @param {unknown} request */
-function particulars(request) {
-  const given = Object.entries(request ?? {}).filter(([, value]) => value !== null && value !== '' && value !== false);
-  const pairs = given.map(([name, value]) => {
-    const text = typeof value === 'string' ? value : JSON.stringify(value);
-    return html('span', {}, faint(`${name} `), isId(text) ? entityLink(text) : foreign(text), ' ');
-  });
-  return html('div', { class: 'particulars' }, pairs);
-}
-
-/** @param {AuditEntry} entry */
-function outcome({ outcome }) {
-  if (outcome === null) return badge('no outcome', 'warn');
-  if (outcome === 'repeated') return [badge('repeated'), ' ', faint('did not run again')];
-  return outcome === 'done' ? badge('done', 'good') : html('bdi', { class: 'failure' }, outcome);
-}
 
 /**
  * The first LIMIT entries, and any more with the same number as the last: the next page starts below that number.
@@ -39,20 +20,7 @@ function firstPage(entries) {
 /** @type {Page} */
 export function auditPage({ session, query, get, watch }) {
   const before = query.get('before')?.match(/^\d{1,18}$/)?.[0];
-  /** @type {Table<AuditEntry>} */
-  const table = new Table(
-    // Entries may share a number. The table matches such rows by their order.
-    (entry) => entry.number,
-    [
-      { title: 'Time', show: ({ at }) => html('time', { datetime: at, title: at }, moment(at)) },
-      { title: 'Operator', show: (entry) => entry.operator },
-      { title: 'Action', show: (entry) => html('strong', {}, entry.action) },
-      { title: 'Request', class: 'prose', show: (entry) => particulars(entry.request) },
-      { title: 'Outcome', class: 'prose', show: outcome },
-      { title: '', class: 'actions', show: (entry) => traceLink(session.world, entry.trace) },
-    ],
-  );
-  table.element.classList.add('wrapping');
+  const table = auditTable(session);
   const pager = html('nav', { class: 'pager', 'aria-label': 'Pages of the log' });
   watch(before ? 60_000 : 5000, async () => {
     /** @type {AuditEntry[]} */

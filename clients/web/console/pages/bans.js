@@ -2,7 +2,7 @@ import { ban, unban } from '../actions.js';
 import { update } from '../dom.js';
 import { count } from '../format.js';
 import { Table } from '../table.js';
-import { entityLink, faint, foreign, heading, isId, relativeTime, searchBox } from '../widgets.js';
+import { accountLink, faint, foreign, heading, isId, relativeTime, searchBox } from '../widgets.js';
 
 /** @import { Page } from '../shell.js' */
 /** @import { Ban } from '../types.js' */
@@ -18,7 +18,7 @@ export function bansPage({ session, get, watch }) {
   const table = new Table(
     (it) => it.target,
     [
-      { title: 'Account or address', show: ({ target }) => (isId(target) ? entityLink(target) : target) },
+      { title: 'Account or address', show: ({ target }) => (isId(target) ? accountLink(target) : target) },
       { title: 'Reason', class: 'prose', show: (it) => foreign(it.reason) },
       { title: 'By', class: 'minor', show: (it) => it.by, order: (it) => it.by },
       { title: 'Since', class: 'minor', show: (it) => relativeTime(it.since), order: (it) => it.since },

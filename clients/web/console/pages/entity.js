@@ -1,63 +1,8 @@
-import { ApiError } from '../api.js';
-import { callButton } from '../call.js';
-import { assignColours } from '../colours.js';
-import { html, update } from '../dom.js';
-import { duration, sentence } from '../format.js';
-import { entityTracesLink } from '../traces.js';
-import { Tree } from '../tree.js';
-import { badge, card, empty, faint, heading, href, podChip, relativeTime, searchBox } from '../widgets.js';
+import { html } from '../dom.js';
+import { EntityView } from '../entity-view.js';
+import { empty, heading, href, searchBox } from '../widgets.js';
 
-/** @import { Child } from '../dom.js' */
 /** @import { Page } from '../shell.js' */
-/** @import { Entity, Part, Timer, World } from '../types.js' */
-
-/** @param {string} term @param {(Child | Child[])[]} value */
-const fact = (term, ...value) => html('div', {}, html('dt', {}, term), html('dd', {}, ...value));
-
-/** @param {Timer} timer */
-const timerItem = ({ call, due, period }) =>
-  html(
-    'li',
-    {},
-    html('code', {}, call ?? 'unnamed'),
-    due && relativeTime(due),
-    faint(period ? `every ${duration(period)}` : 'once'),
-  );
-
-/** The base part or the cell part. */
-class PartCard {
-  #title = html('h2');
-  #tools = html('span', { class: 'tools' });
-  #facts = html('dl', { class: 'facts' });
-  #timers = html('div', { class: 'timers' });
-  #tree = new Tree();
-  element = card([this.#title, this.#tools], this.#facts, this.#tree.element, this.#timers);
-
-  constructor() {
-    this.element.hidden = true;
-  }
-
-  /** @param {World} world @param {string} id @param {Part | undefined} found */
-  show(world, id, found) {
-    this.element.hidden = !found;
-    if (!found) return;
-    const { part, shard, pod, live, position, components, timers } = found;
-    update(this.#title, part === 'base' ? 'Base part' : 'Cell part', live ? badge('live', 'good') : badge('at rest'));
-    update(this.#tools, entityTracesLink(world, id, part === 'base' ? 'base' : 'game-cell'));
-    update(
-      this.#facts,
-      fact('Shard', html('a', { href: href('shards', { search: shard }) }, shard)),
-      fact('Pod', podChip(pod)),
-      position && fact('Position', position.map((axis) => axis.toFixed(2)).join(', ')),
-    );
-    this.#tree.show(components);
-    update(
-      this.#timers,
-      html('h3', {}, 'Timers'),
-      timers.length > 0 ? html('ul', {}, timers.map(timerItem)) : faint('None.'),
-    );
-  }
-}
 
 /** @type {Page} */
 export function entityPage({ session, query, get, watch }) {
@@ -78,26 +23,7 @@ export function entityPage({ session, query, get, watch }) {
     return [top, html('div', { class: 'card' }, empty(help))];
   }
 
-  const summary = html('div', { id: 'subject' }, faint('Loading…'));
-  const cards = Object.entries({ base: new PartCard(), cell: new PartCard() });
-  let hasColours = false;
-  watch(2000, async () => {
-    if (!hasColours) assignColours(await get('pods'));
-    hasColours = true;
-    try {
-      /** @type {Entity} */
-      const { id, kind, parts } = await get(`entities/${encodeURIComponent(wanted)}`);
-      const calls = session.world.calls.filter((call) => call.kind === kind).map((it) => callButton(session, it, id));
-      update(summary, html('h2', {}, kind), html('code', {}, id), html('span', { class: 'tools' }, calls));
-      for (const [name, view] of cards) {
-        const found = parts.find(({ part }) => part === name);
-        view.show(session.world, id, found);
-      }
-    } catch (error) {
-      if (!(error instanceof ApiError) || error.status !== 404) throw error;
-      update(summary, html('p', { class: 'problem' }, sentence(error)));
-      for (const [, view] of cards) view.show(session.world, wanted, undefined);
-    }
-  });
-  return [top, summary, html('div', { class: 'columns' }, ...cards.map(([, view]) => view.element))];
+  const view = new EntityView(session, get);
+  watch(2000, () => view.load(wanted));
+  return [top, view.element];
 }

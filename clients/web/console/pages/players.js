@@ -1,40 +1,69 @@
-import { ban, broadcast, kick } from '../actions.js';
-import { update } from '../dom.js';
+import { ban, broadcast, kickButton } from '../actions.js';
+import { html, update } from '../dom.js';
 import { count, counted } from '../format.js';
 import { Table } from '../table.js';
 import { traceLink } from '../traces.js';
-import { entityLink, faint, foreign, heading, relativeTime, searchBox } from '../widgets.js';
+import { accountLink, badge, faint, foreign, heading, playerHref, relativeTime, searchBox } from '../widgets.js';
 
+/** @import { Session } from '../session.js' */
 /** @import { Page } from '../shell.js' */
 /** @import { Player } from '../types.js' */
+/** @typedef {{ total: number, incomplete: string | null, players: Player[] }} Found */
 
 const LIMIT = 200;
 const TYPING_MS = 200;
 
-/** @type {Page} */
-export function playersPage({ session, query, get, watch, remember }) {
-  /** @type {Table<Player>} */
-  const table = new Table(
+/** @param {Player} player */
+function names({ account, name, names }) {
+  const link = html('a', { href: playerHref(account) }, name ? foreign(name) : 'no name');
+  const others = names.filter((other) => other !== name).flatMap((other) => [' · ', foreign(other)]);
+  return [link, others.length > 0 && html('span', { class: 'faint' }, others)];
+}
+
+/** The API gives the subject only of a connected player. @param {Player} player */
+function identity({ online, subject }) {
+  if (subject) return foreign(subject);
+  return online && faint('guest');
+}
+
+/** @param {Session} session @returns {Table<Player>} */
+const playerTable = (session) =>
+  new Table(
     (player) => player.account,
     [
-      { title: 'Name', class: 'prose', show: ({ name }) => (name ? foreign(name) : faint('no name')) },
-      { title: 'Playing', show: (player) => entityLink(player.playing) },
-      { title: 'Account', class: 'minor', show: (player) => entityLink(player.account) },
-      { title: 'Identity', class: 'prose minor', show: ({ subject }) => (subject ? foreign(subject) : faint('guest')) },
+      { title: 'Names', class: 'prose', show: names },
+      { title: 'Status', show: ({ online }) => (online ? badge('online', 'good') : badge('offline')) },
+      { title: 'Account', class: 'minor', show: (player) => accountLink(player.account) },
+      { title: 'Identity', class: 'prose minor', show: identity },
       { title: 'Address', class: 'minor', show: ({ address, region }) => [address, region && faint(` ${region}`)] },
-      { title: 'Gate', class: 'minor', show: (player) => player.gate },
-      { title: 'Connected', class: 'minor', show: (player) => relativeTime(player.since) },
+      { title: 'Connected', class: 'minor', show: ({ since }) => since && relativeTime(since) },
       {
         title: '',
         class: 'actions',
         show: (player) => [
           traceLink(session.world, player.trace),
-          session.button('Kick…', () => kick(session, player)),
+          kickButton(session, player),
           session.button('Ban…', () => ban(session, player)),
         ],
       },
     ],
   );
+
+/** @param {string} search @param {Found} found */
+function summarize(search, { total, players }) {
+  const isCut = players.length < total;
+  const matches = counted(players.length, 'match', 'matches');
+  // The server stops counting offline players just past the limit, so a cut search has no exact total.
+  if (search) return isCut ? `The first ${matches}` : matches;
+  return `${isCut ? `The newest ${count(players.length)} of ` : ''}${count(total)} connected`;
+}
+
+/** @type {Page} */
+export function playersPage({ session, query, get, watch, remember }) {
+  const table = playerTable(session);
+  const summary = faint('');
+  const warning = html('p', { class: 'warning', role: 'status' });
+
   let typing = 0;
   const oninput = () => {
     remember('search', box.value);
@@ -42,15 +71,20 @@ export function playersPage({ session, query, get, watch, remember }) {
     typing = setTimeout(session.refresh, TYPING_MS);
   };
   const box = searchBox('Name, id, identity or address', { value: query.get('search'), oninput });
-  const summary = faint('');
+
   watch(3000, async () => {
     const search = box.value.trim();
-    /** @type {{ total: number, players: Player[] }} */
-    const { total, players } = await get(`players?${new URLSearchParams({ search, limit: String(LIMIT) })}`);
-    table.show(players, search ? 'No connected player matches.' : 'Nobody is connected.');
-    const all = search ? counted(total, 'match', 'matches') : `${count(total)} connected`;
-    update(summary, players.length < total && `The newest ${count(players.length)} of `, all);
+    /** @type {Found} */
+    const found = await get(`players?${new URLSearchParams({ search, limit: String(LIMIT) })}`);
+    const whenEmpty = search
+      ? 'No player matches. An offline player is found by the start of a name, or by a whole account id.'
+      : 'Nobody is connected. Search by name to find players who are offline.';
+    table.show(found.players, whenEmpty);
+    update(summary, summarize(search, found));
+    update(warning, found.incomplete && `This list may be incomplete: ${found.incomplete}`);
   });
+
   const announce = session.button('Broadcast…', () => broadcast(session));
-  return [heading('Players', summary, box, announce), table.element];
+  const note = session.scopeNote('operate', 'kick, ban or broadcast');
+  return [heading('Players', summary, box, announce), html('div', { class: 'stack' }, note, warning, table.element)];
 }

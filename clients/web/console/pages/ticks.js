@@ -43,7 +43,8 @@ const rateTable = (title, run) =>
 
 /** @type {Page} */
 export function ticksPage({ query, get, watch, remember }) {
-  const timings = new Timings();
+  /** @type {Timings<SystemTime>} */
+  const timings = new Timings((row) => row.system);
   const chart = new Chart('The share of a core that each system takes');
   const bySystem = rateTable('System', 'run');
   const byPod = rateTable('Pod', 'step');

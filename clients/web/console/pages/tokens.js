@@ -14,6 +14,7 @@ function create(session) {
   const choices = [
     ['read', 'look at everything'],
     ['operate', 'look, and change anything but tokens'],
+    ['observe', 'look, and trace, tail and record players'],
     ...calls.map((call) => [`call:${call}`, 'make this one admin call']),
   ].map(([value, meaning]) => ({
     meaning,

@@ -23,6 +23,15 @@ const outputs = [
   copy('realm/presses.js', 'console/presses.js'),
   copy('realm/presses.js', 'skirmish/presses.js'),
   copy('realm/storage.js', 'skirmish/storage.js'),
+  copy('realm/presses.js', 'arena/presses.js'),
+  copy('realm/storage.js', 'arena/storage.js'),
+  copy('skirmish/dom.js', 'arena/dom.js'),
+  copy('skirmish/lock.js', 'arena/lock.js'),
+  copy('skirmish/notices.js', 'arena/notices.js'),
+  copy('realm/presses.js', 'keep/presses.js'),
+  copy('realm/storage.js', 'keep/storage.js'),
+  copy('skirmish/dom.js', 'keep/dom.js'),
+  copy('skirmish/notices.js', 'keep/notices.js'),
 ];
 
 for (const { path, source, body } of outputs) {

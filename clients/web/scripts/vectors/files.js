@@ -2,8 +2,10 @@ import { broken } from './broken.js';
 import { clock } from './clock.js';
 import { edits } from './edits.js';
 import { moves } from './moves.js';
+import { playback } from './playback.js';
 import { sessions } from './sessions.js';
 import { values } from './values.js';
+import { walker } from './walker.js';
 
 const WIDTH = 120;
 
@@ -28,6 +30,8 @@ export const FILES = Object.entries({
   clock,
   edits,
   moves,
+  playback,
+  walker,
   sessions: listed(sessions),
   broken: listed(broken),
 }).map(([name, cases]) => [`${name}.json`, `${print(cases)}\n`]);

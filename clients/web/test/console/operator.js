@@ -1,3 +1,4 @@
+import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { openProfile } from '../support/browser.js';
 import { pressByKey } from '../support/gestures.js';
@@ -31,8 +32,9 @@ export class Operator {
 
   async open(title) {
     await this.dialog.waitFor({ state: 'detached' });
-    await this.page.getByRole('navigation', { name: 'Pages', exact: true }).getByText(title).press('Enter');
-    await this.page.getByRole('heading', { name: title, level: 1 }).waitFor();
+    const pages = this.page.getByRole('navigation', { name: 'Pages', exact: true });
+    await pages.getByText(title, { exact: true }).press('Enter');
+    await this.page.getByRole('heading', { name: title, level: 1, exact: true }).waitFor();
   }
 
   /** The table rows with a cell of just this text. */
@@ -59,6 +61,17 @@ export class Operator {
     await this.press(verb, this.dialog);
   }
 
+  /** Does what starts a download, and returns the file's name and text. */
+  async download(start) {
+    const [download] = await Promise.all([this.page.waitForEvent('download'), start()]);
+    return { name: download.suggestedFilename(), text: await readFile(await download.path(), 'utf8') };
+  }
+
+  /** The card of the page that has this heading. */
+  card(title) {
+    return this.page.locator('.card', { has: this.page.getByRole('heading', { name: title, exact: true }) });
+  }
+
   sees(text, within = this.page) {
     return within.getByText(text).filter({ visible: true }).first().waitFor();
   }
@@ -68,9 +81,9 @@ export class Operator {
 async function serveFrom(folder, profile, admin) {
   const headers = { 'content-security-policy': (await fetch(admin)).headers.get('content-security-policy') };
   await profile.route(
-    ({ pathname }) => !pathname.startsWith('/v1/'),
+    ({ href }) => href.startsWith(admin) && !href.startsWith(`${admin}v1/`),
     (route) => {
-      const path = join(folder, new URL(route.request().url()).pathname.replace(/\/$/, '/index.html'));
+      const path = join(folder, route.request().url().slice(admin.length) || 'index.html');
       return route.fulfill({ path, headers });
     },
   );

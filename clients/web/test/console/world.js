@@ -11,13 +11,15 @@ export const TRACES_URL = 'http://127.0.0.1:16686';
 export class World {
   admin;
   gate;
+  /** Realm's page. */
+  play;
   token;
   #data;
   #runs = [];
 
-  async start(cellsPerPod) {
+  async start(cellsPerPod, tracesUrl = TRACES_URL) {
     this.#data = await mkdtemp(join(tmpdir(), 'cellmesh-console-'));
-    const flags = { data: this.#data, port: 0, 'traces-url': TRACES_URL };
+    const flags = { data: this.#data, port: 0, 'traces-url': tracesUrl };
     const cells = { 'cell-pods': 3, 'cells-per-pod': cellsPerPod, 'split-above': 0.001 };
     const run = this.#run('dev', { ...flags, ...cells });
     this.admin = await until('cellmesh dev to print its URLs', () => {
@@ -25,6 +27,7 @@ export class World {
       return run.output.match(/^\s*admin\s+(http:\S+)\s/m)?.[1];
     });
     this.gate = run.output.match(/^\s*websocket\s+(\S+)/m)[1];
+    this.play = run.output.match(/^\s*play\s+(\S+)/m)[1];
     this.token = (await readFile(join(this.#data, 'admin-token'), 'utf8')).trim();
   }
 

@@ -42,11 +42,16 @@ export class Commander {
     return this.page.waitForSelector('#lobby:not(.busy)', { state: 'attached' });
   }
 
+  /** The texts of a selector's visible matches, without the invisible isolates around names. */
+  async texts(selector) {
+    const texts = await this.page.locator(selector).filter({ visible: true }).allTextContents();
+    return texts.map((text) => text.replaceAll(/[\u2068\u2069]/g, ''));
+  }
+
   /** Waits until the visible matches of a selector have just these texts. */
   async shows(selector, ...texts) {
-    const found = () => this.page.locator(selector).filter({ visible: true }).allTextContents();
     const wanted = JSON.stringify(texts);
-    await until(`${selector} to show ${wanted}`, async () => JSON.stringify(await found()) === wanted);
+    await until(`${selector} to show ${wanted}`, async () => JSON.stringify(await this.texts(selector)) === wanted);
   }
 
   /** Clicks once it is there, without the frames that Playwright would spend on seeing it stand still. */
@@ -57,9 +62,15 @@ export class Commander {
     await target.click({ force: true });
   }
 
+  /** Joins a room from the list's first page, and gets ready. */
+  async enterRoom(name) {
+    await this.click(`#rooms li:has-text("${name}") button`);
+    await this.click('#ready');
+  }
+
   look() {
     return this.page.evaluate(async () => {
-      const battle = (await import('/main.js')).session?.battle;
+      const battle = (await import(new URL('main.js', location.href))).session?.battle;
       if (!battle) return undefined;
       const bodies = [...battle.actors.values()].map((actor) => ({
         id: actor.id,
@@ -109,9 +120,14 @@ export class Commander {
     await this.page.mouse.up();
   }
 
-  async surrender() {
-    await this.click('#surrender');
-    await this.shows('#surrender', 'Sure?');
-    await this.click('#surrender');
+  /** Presses a button that asks "Sure?", and presses it again. */
+  async confirm(selector) {
+    await this.click(selector);
+    await this.shows(selector, 'Sure?');
+    await this.click(selector);
+  }
+
+  surrender() {
+    return this.confirm('#surrender');
   }
 }

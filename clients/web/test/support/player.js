@@ -68,6 +68,13 @@ export class Player {
     if (!(await this.page.isVisible(`#${drawer}`))) await this.page.click(`#open-${drawer}`);
   }
 
+  /** Reloads the page, and opens a drawer once the hero is back. */
+  async reloadInto(drawer) {
+    await this.page.reload();
+    await this.page.waitForSelector('#hud');
+    await this.open(drawer);
+  }
+
   /** The tiles of the bag whose names start so, at any depth. */
   tiles(name) {
     return this.page.locator(`#items .tile[title^="${name}"]`);
@@ -103,7 +110,7 @@ export class Player {
   look() {
     return until(`${this.name} to be in a zone`, () =>
       this.page.evaluate(async () => {
-        const { session, camera } = await import('/main.js');
+        const { session, camera } = await import('./main.js');
         const { scene, client } = session ?? {};
         if (!scene?.hero || !scene.terrain || document.getElementById('hud').hidden) return undefined;
         const uncovered = (x, y) => document.elementFromPoint(x, y)?.id === 'world';
@@ -150,7 +157,7 @@ export class Player {
   /** Clicks the bare ground on the screen that is nearest to `goal` and can be walked to. Returns that place. */
   async clickGround(goal) {
     const spot = await this.page.evaluate(async (goal) => {
-      const { session, camera } = await import('/main.js');
+      const { session, camera } = await import('./main.js');
       const { terrain, hero, actors } = session.scene;
       const reached = new Map([['start', { x: Math.floor(hero.x) + 0.5, z: Math.floor(hero.z) + 0.5 }]]);
       for (const { x, z } of reached.values()) {

@@ -1,5 +1,5 @@
 // Compiled and never run: what the types must allow, and what they must not.
-import { Client, type Closed, type Refusal, type Replica } from '@cellmesh/client';
+import { Client, Prediction, Walker, Walls, type Closed, type Refusal, type Replica, type Vector } from '@cellmesh/client';
 import type { Beast, Menagerie, Spot } from './games/menagerie.js';
 import { Realm, type Tag } from './games/realm.js';
 
@@ -76,6 +76,26 @@ export function shapes(client: Client<Menagerie>, beast: Beast) {
   client.send('Keep', { beast: { ...beast, mood: 'Hungry' } });
   // @ts-expect-error In a server call, an empty one is an object.
   client.handle('Kept', ({ beast }): Map<Spot, number[]> => beast.dens);
+}
+
+export function predictions(client: Client<Realm>) {
+  const walker = new Walker({ speed: 6, radius: 0.5 });
+  const plain = new Prediction(client, 'WalkTo', {
+    step: (at, input, seconds) => walker.step(at, input, seconds, Walls.of(client)),
+  });
+  is<Vector | undefined>()(plain.state);
+  plain.update(() => ({ x: 1, z: 0 }));
+  // @ts-expect-error An argument is missing.
+  plain.update(() => ({ x: 1 }));
+  // @ts-expect-error No such call.
+  new Prediction(client, 'Fly', { step: (at) => at });
+
+  const own = new Prediction(client, 'WalkTo', {
+    serverState: (player, at) => ({ at, hp: player.get('Vitals', 'hp') }),
+    step: (state, { x }) => ({ ...state, at: { ...state.at, x } }),
+    position: ({ at }) => at,
+  });
+  is<number | undefined>()(own.state?.hp);
 }
 
 export async function untyped() {

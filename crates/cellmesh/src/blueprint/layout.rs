@@ -13,6 +13,7 @@ use crate::{
         ClientReturned, EnteredSpace, EnteredView, Evicted, LeftSpace, LeftView, Login, PathFound,
     },
     ids::Side,
+    input::InputSpec,
     message::Topic,
     outside::keys,
     shard::Scope,
@@ -36,6 +37,18 @@ pub(crate) struct Layout {
     pub(super) messages: Vec<((Topic, &'static str), Signature)>,
     pub(crate) has_view_hooks: bool,
     pub(crate) indexes: Vec<BoundIndex>,
+    /// The `#[player_name]` fields, each as its slot and its position in the component.
+    pub(crate) player_names: Vec<(usize, usize)>,
+    pub(crate) input: Option<BoundInput>,
+    /// Whether links keep a history of the poses in which their clients were shown this kind.
+    pub(crate) rewinds: bool,
+    pub(crate) is_building: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct BoundInput {
+    pub(crate) spec: InputSpec,
+    pub(crate) slot: usize,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -119,6 +132,15 @@ impl Layout {
             }
         }
 
+        let input = bind_input(part, side)?;
+        if let Some(BoundInput { spec, .. }) = input {
+            messages.push(((Topic::Call, spec.name), spec.signature));
+            exposed.push((spec.name, spec.signature));
+        }
+        if part.rewinds && side == Side::Base {
+            return Err("`rewind` is for a cell part, which has a pose".to_owned());
+        }
+
         let synced = synced_fields(components, side, first_number)?;
         let mut layout = Self {
             kind_name,
@@ -131,6 +153,10 @@ impl Layout {
             messages,
             has_view_hooks: false,
             indexes: indexes(components, side)?,
+            player_names: player_names(components, side)?,
+            input,
+            rewinds: part.rewinds,
+            is_building: part.is_building,
         };
         layout.has_view_hooks = layout.takes::<EnteredView>() || layout.takes::<LeftView>();
         Ok(layout)
@@ -188,6 +214,36 @@ fn declare_returned_components(part: &mut Part) -> Result<(), String> {
         part.declare(spec);
     }
     Ok(())
+}
+
+fn bind_input(part: &Part, side: Side) -> Result<Option<BoundInput>, String> {
+    let spec = match part.inputs[..] {
+        [] => return Ok(None),
+        [only] => only,
+        [first, second, ..] => {
+            return Err(format!(
+                "`{}` and `{}` are both its input; make them one struct",
+                first.name, second.name
+            ));
+        }
+    };
+    let name = spec.name;
+    if side == Side::Base {
+        return Err(format!(
+            "`{name}` is an input, which only a cell part takes"
+        ));
+    }
+    let is_handled = |handler: &Handler| handler.message_type == spec.type_id;
+    if part.handlers.iter().any(is_handled) {
+        return Err(format!(
+            "`{name}` is an input, so no handler gets it; take `&{name}` in a system"
+        ));
+    }
+    let slot = part
+        .components
+        .iter()
+        .position(|component| component.type_id == spec.type_id);
+    Ok(slot.map(|slot| BoundInput { spec, slot }))
 }
 
 fn bind_handlers(
@@ -292,7 +348,10 @@ fn synced_fields(
 /// Only base parts are indexed, though a cell part may have the same component.
 fn indexes(components: &[ComponentSpec], side: Side) -> Result<Vec<BoundIndex>, String> {
     let mut all = Vec::new();
-    for (slot, spec) in components.iter().enumerate().filter(|_| side == Side::Base) {
+    if side != Side::Base {
+        return Ok(all);
+    }
+    for (slot, spec) in components.iter().enumerate() {
         for &places in spec.indexes {
             let mut fields = places.iter().map(|place| &spec.fields[*place]);
             if let Some(field) = fields.find(|field| !keys::is_ordered(&(field.shape)())) {
@@ -310,5 +369,24 @@ fn indexes(components: &[ComponentSpec], side: Side) -> Result<Vec<BoundIndex>, 
     }
     all.sort_unstable();
     all.dedup();
+    Ok(all)
+}
+
+fn player_names(components: &[ComponentSpec], side: Side) -> Result<Vec<(usize, usize)>, String> {
+    let mut all = Vec::new();
+    for (slot, spec) in components.iter().enumerate() {
+        for (index, field) in spec.fields.iter().enumerate() {
+            if !field.is_player_name {
+                continue;
+            }
+            if side != Side::Base || !field.persist || (field.shape)().r#type != "string" {
+                return Err(format!(
+                    "`{}.{}` is a `#[player_name]`, so it must be a persisted `String` of a base part",
+                    spec.name, field.name
+                ));
+            }
+            all.push((slot, index));
+        }
+    }
     Ok(all)
 }

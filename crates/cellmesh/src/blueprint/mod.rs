@@ -9,17 +9,19 @@ mod schema;
 
 use std::{any::TypeId, collections::BTreeSet, sync::Arc, time::Duration};
 
-use cellmesh_proto::{Micros, ShardId, client::Schema};
+use cellmesh_proto::{Micros, SECOND, ShardId, client::Schema};
 
 use self::catalog::Catalog;
 pub use self::library::{check_overflow, link};
 pub(crate) use self::{
     catalog::{Binding, SharedTable},
-    layout::{Layout, SyncedField},
+    layout::{BoundInput, Layout, SyncedField},
     schedule::{Planned, Schedule},
 };
 use crate::{
     Game, Kind, LiveTables, Parts, Space, Tables,
+    bot::NewBot,
+    census::Invariant,
     function::Function,
     game::{GiftSpec, Preset},
     ids::Side,
@@ -35,7 +37,7 @@ pub(crate) struct Blueprint {
     pub(crate) kinds: Vec<KindPlan>,
     pub(crate) spaces: Vec<Space>,
     /// Stands in for a space that only another version of the game has.
-    pub(crate) vacant: Space,
+    pub(crate) missing_space: Space,
     tables: Tables,
     pub(crate) built_in_tables: Arc<Contents>,
     pub(crate) functions: Vec<Function>,
@@ -49,6 +51,12 @@ pub(crate) struct Blueprint {
     /// The sorted ids of the game's indexes and public profile fields.
     pub(crate) projections: Vec<i64>,
     gift: Option<GiftSpec>,
+    bot: Option<NewBot>,
+    pub(crate) invariants: Vec<Invariant>,
+    /// Whether any kind takes inputs.
+    pub(crate) has_inputs: bool,
+    /// Whether any kind rewinds.
+    has_rewind: bool,
     pub(crate) reconnect_window: Micros,
     pub(crate) sleep_after: Micros,
     pub(crate) base_tick: Micros,
@@ -93,6 +101,8 @@ impl Blueprint {
             sleep_after,
             base_tick,
             gift,
+            bot,
+            invariants,
         } = game;
         if name.is_empty() {
             return Err("it has no name".to_owned());
@@ -126,12 +136,17 @@ impl Blueprint {
             game: name,
             kinds: kinds.iter().map(schema::describe).collect(),
         };
+        let cell_layouts = || kinds.iter().map(|kind| kind.layout(Side::Cell));
         Ok(Self {
+            has_inputs: cell_layouts().any(|layout| layout.input.is_some()),
+            has_rewind: cell_layouts().any(|layout| layout.rewinds),
             schema_digest: schema::digest(&schema, &kinds, &spaces),
             projection_digest: schema::projection_digest(&kinds),
             projections: schema::projections(&kinds),
             gift,
-            vacant: Space {
+            bot,
+            invariants,
+            missing_space: Space {
                 is_template: true,
                 ..Space::new::<Absent>("")
             }
@@ -152,9 +167,15 @@ impl Blueprint {
     }
 
     pub(crate) fn check_gift(&self, reward: &[u8], tables: &Contents) -> Result<(), String> {
-        self.gift
-            .as_ref()
-            .map_or(Ok(()), |gift| (gift.check)(reward, &LiveTables(tables)))
+        match &self.gift {
+            Some(gift) => (gift.check)(reward, &LiveTables(tables)),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether the links in a space keep a history of poses.
+    pub(crate) fn rewinds_in(&self, space: &Space) -> bool {
+        self.has_rewind && space.rewind_max > 0
     }
 
     pub(crate) fn schedule(&self, side: Side) -> &Schedule {
@@ -277,6 +298,8 @@ fn check_space(space: &Space, account: &KindSpec) -> Result<(), String> {
             "the hysteresis {} is not between 0 and 1",
             space.hysteresis
         ))
+    } else if space.rewind_max > SECOND {
+        Err("a rewind can go back one second at most".to_owned())
     } else if own.type_id == account.type_id || own.parts.is_service {
         Err(format!(
             "the space's own entity cannot be a {}, which is an account or a service",

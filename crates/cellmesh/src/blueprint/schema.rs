@@ -25,9 +25,11 @@ pub(super) fn digest(schema: &Schema, kinds: &[KindPlan], spaces: &[Space]) -> u
             space.tick_hz,
             space.precision.to_bits(),
             space.view_radius.to_bits(),
+            u32::from(space.rewind_max > 0),
         ]
     }));
-    rustc_hash::FxBuildHasher.hash_one((schema.encode_to_vec(), scopes, spaces))
+    let rewinds = Vec::from_iter(kinds.iter().map(|kind| kind.layout(Side::Cell).rewinds));
+    rustc_hash::FxBuildHasher.hash_one((schema.encode_to_vec(), scopes, spaces, rewinds))
 }
 
 pub(super) fn describe(kind: &KindPlan) -> Kind {
@@ -86,6 +88,11 @@ pub(super) fn projection_digest(kinds: &[KindPlan]) -> u64 {
             all.extend(shown.map(|(_, field)| {
                 ids::digest::<8>(&[kind, spec.name.as_bytes(), &keys::fingerprint(field)])
             }));
+        }
+        for &(slot, index) in &layout.player_names {
+            let spec = &layout.components[slot];
+            let [component, field] = [spec.name, spec.fields[index].name].map(str::as_bytes);
+            all.push(ids::digest::<8>(&[b"player name", kind, component, field]));
         }
         all.extend(
             layout

@@ -50,11 +50,11 @@ impl Ctx<'_> {
             request,
             relay: None,
         };
-        self.effects.push(Effect::Ask(Timer {
+        self.effects.push(Effect::Ask(Timer::new(
             id,
-            due: self.world.after(ASK_TIMEOUT),
-            kind: TimerKind::Wait(Box::new(wait)),
-        }));
+            Some(self.world.after(ASK_TIMEOUT)),
+            TimerKind::Wait(Box::new(wait)),
+        )));
         let Some(Effect::Ask(timer)) = self.effects.last_mut() else {
             unreachable!("it was just pushed")
         };
@@ -135,7 +135,7 @@ impl<C: Call> Asking<'_, C> {
     /// up](Ctx::give_up). No reply comes if the receiver drops its [`Responder`], or if a pod dies
     /// while it holds the call.
     pub fn timeout(self, timeout: Duration) -> Self {
-        self.timer.due = self.world.after(timeout);
+        self.timer.due = Some(self.world.after(timeout));
         self
     }
 

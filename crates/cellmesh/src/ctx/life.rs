@@ -6,26 +6,36 @@ use cellmesh_proto::shard::Id;
 
 use super::{slot_of, space::finite};
 use crate::{
-    Call, Component, Ctx, EntityId, Kind, Responder, SpaceId, Vec3,
+    Call, Component, Ctx, EntityId, Kind, Pose, Responder, SpaceId, Vec3,
     blueprint::{ACCOUNT, Layout},
     ids::Side,
-    shard::{Creation, Effect, NewEntity, Origin, Payload},
+    shard::{Components, Creation, Effect, Origin, Payload},
 };
 
 /// Creation and destruction. A new entity's id can be used at once: calls to the entity run after
 /// its `Ready` hook.
 ///
-/// The methods that take a kind panic if the game lacks that kind, or if it is the account kind or
-/// a service.
+/// The methods that take a kind panic if the game lacks that kind, or if it is the account kind, a
+/// service or a building.
 impl Ctx<'_> {
     /// From a cell part: makes an entity in this space that has only a cell part, such as a
     /// monster. Nothing is spawned in a space that is closing.
     pub fn spawn<K: Kind>(&mut self, position: Vec3) -> Making<'_> {
         self.only_in(Side::Cell, "spawn");
         let id = self.ids.id();
-        let making = self.make(id, self.ordinary_kind::<K>(), Side::Cell, Origin::Spawn);
-        making.creation.entity.pose.position = finite(position);
-        making
+        let pose = Pose {
+            position: finite(position),
+            facing: 0.0,
+        };
+        self.make(
+            id,
+            self.ordinary_kind::<K>(),
+            Side::Cell,
+            Origin::Spawn {
+                pose,
+                footprint: Box::default(),
+            },
+        )
     }
 
     /// Makes an entity with a base part, on the pod that its id maps to. The entity is stored until
@@ -124,15 +134,29 @@ impl Ctx<'_> {
             "{} is a service, which exists by itself",
             K::NAME
         );
+        assert!(
+            !self.world.blueprint.kinds[kind]
+                .layout(Side::Cell)
+                .is_building,
+            "{} is a building, which is made with `Ctx::place`",
+            K::NAME
+        );
         kind
     }
 
-    fn make<T>(&mut self, id: Id, kind: usize, side: Side, origin: Origin) -> Making<'_, T> {
+    pub(super) fn make<T>(
+        &mut self,
+        id: Id,
+        kind: usize,
+        side: Side,
+        origin: Origin,
+    ) -> Making<'_, T> {
         let layout = self.world.blueprint.kinds[kind].layout(side);
         let account = self.entity().account();
         self.effects.push(Effect::Create(Box::new(Creation {
             id,
-            entity: NewEntity::new(kind, layout),
+            kind,
+            components: Components::new(layout),
             origin,
             relay: None,
             is_durable: false,
@@ -167,7 +191,6 @@ impl<T> Making<'_, T> {
     /// If the new part has no such component.
     pub fn with<C: Component>(self, component: C) -> Self {
         self.creation
-            .entity
             .components
             .set(slot_of::<C>(self.layout), Box::new(component));
         self

@@ -1,8 +1,10 @@
 //! What a handler or a system can see and do.
 
+mod building;
 mod calls;
 mod clients;
 mod durable;
+mod ground;
 mod hierarchy;
 mod life;
 mod outside;
@@ -12,7 +14,9 @@ mod timers;
 
 use std::{any::TypeId, time::Duration};
 
+pub use building::{Footprint, PlaceError};
 pub use calls::Asking;
+use cellmesh_nav::Footprints;
 pub use durable::Sending;
 pub use hierarchy::Hierarchy;
 pub use life::Making;
@@ -39,6 +43,8 @@ pub struct Ctx<'w> {
     pub(crate) caller: Caller,
     pub(crate) ids: &'w mut IdGenerator,
     pub(crate) effects: Vec<Effect>,
+    /// The tiles of the buildings among those effects. A system can place none, and has `None`.
+    pub(crate) placed: Option<Footprints>,
 }
 
 /// Identity, time, random numbers, tables and optional components.
@@ -63,6 +69,7 @@ impl<'w> Ctx<'w> {
     /// a shard.
     #[inline]
     pub fn now(&self) -> Duration {
+        self.world.note_clock_read();
         Duration::from_micros(self.world.now)
     }
 
@@ -70,6 +77,7 @@ impl<'w> Ctx<'w> {
     /// this value goes back with the clock, while [`now`](Self::now) stays ahead by the size of the
     /// correction.
     pub fn utc(&self) -> Time {
+        self.world.note_clock_read();
         Time(self.world.utc())
     }
 

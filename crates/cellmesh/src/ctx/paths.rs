@@ -17,12 +17,12 @@ const COLLIDERS_MAX: usize = 4096;
 
 /// Paths.
 impl Ctx<'_> {
-    /// From a cell part: asks the pathfinding service for the shortest path over the grid as it is
-    /// now.
+    /// From a cell part: asks the pathfinding service for the shortest path over the grid or the
+    /// mesh as it is now.
     ///
     /// The answer comes as [`PathFound`](crate::hooks::PathFound), even if the cell moves
-    /// meanwhile, but not after a teleport or a later search by the same entity. In a space without
-    /// a grid, the path is just the goal, whatever the options.
+    /// meanwhile, but not after a teleport or a later search by the same entity. In a space with
+    /// neither, the path is just the goal, whatever the options.
     ///
     /// # Panics
     /// If a position is not finite.
@@ -49,8 +49,9 @@ pub struct Searching<'a> {
 }
 
 impl Searching<'_> {
-    /// Keeps the path this far from walls and from [avoided](Self::avoiding) units. There is no
-    /// path from a tile whose centre is nearer than this to a wall.
+    /// Keeps the path this far from walls and from [avoided](Self::avoiding) units. On a grid there
+    /// is no path from a tile whose centre is nearer than this to a wall. A mesh always keeps the
+    /// radius that it was baked for.
     ///
     /// # Panics
     /// If `metres` is not between 0 and 32.
@@ -72,7 +73,12 @@ impl Searching<'_> {
             colliders.extend(
                 units
                     .into_iter()
-                    .map(|(Vec3 { x, z, .. }, radius)| Collider { x, y: z, radius }),
+                    .map(|(Vec3 { x, y, z }, radius)| Collider {
+                        x,
+                        y: z,
+                        radius,
+                        height: y,
+                    }),
             );
             assert!(
                 colliders.len() <= COLLIDERS_MAX,
@@ -81,14 +87,23 @@ impl Searching<'_> {
         })
     }
 
-    /// If the goal is unreachable, ends the path at the centre of the nearest reachable tile.
+    /// If the goal is unreachable, ends the path at the centre of the nearest reachable tile, or at
+    /// the nearest reachable point of a mesh.
     pub fn or_nearest(self) -> Self {
         self.with(|options| options.nearest = true)
     }
 
-    /// Lets path segments run at any angle, where they cross no wall and no avoided unit.
+    /// Lets path segments run at any angle, where they cross no wall and no avoided unit. On a
+    /// mesh they always do.
     pub fn smooth(self) -> Self {
         self.with(|options| options.smooth = true)
+    }
+
+    /// On a grid: within 40 m of the start, goes by the true shapes of the walls and the avoided units,
+    /// and not by whole tiles. The path then takes each gap that the radius fits, and no other. This
+    /// costs some milliseconds, so keep it for a unit that is stuck. On a mesh, each search is precise.
+    pub fn precise(self) -> Self {
+        self.with(|options| options.precise = true)
     }
 
     /// The id that [`PathFound`](crate::hooks::PathFound) will carry.

@@ -1,7 +1,7 @@
 //! The space around a cell part, and the ways into and out of one.
 
 use crate::{
-    Cell, Ctx, Fault, Grid, SpaceId, Team, ToSpace, Vec3,
+    Cell, Ctx, Fault, SpaceId, Team, ToSpace, Vec3,
     ids::Side,
     shard::{Effect, Entry, Place},
 };
@@ -19,49 +19,6 @@ impl Ctx<'_> {
     pub fn space_name(&self) -> &str {
         self.only_in(Side::Cell, "space_name");
         self.world.space().map_or("", |space| &space.name)
-    }
-
-    /// Whether a point is on an open tile.
-    pub fn is_walkable(&self, position: Vec3) -> bool {
-        self.only_in(Side::Cell, "is_walkable");
-        self.world
-            .grid()
-            .map_or(position.is_finite(), |grid| grid.is_walkable(position))
-    }
-
-    /// Whether the straight line between two points runs only over open tiles, and cuts no corner.
-    pub fn can_walk(&self, from: Vec3, to: Vec3) -> bool {
-        self.only_in(Side::Cell, "can_walk");
-        self.world
-            .grid()
-            .map_or(from.is_finite() && to.is_finite(), |grid| {
-                grid.can_walk(from, to)
-            })
-    }
-
-    /// Whether no wall stands between two points. Unlike walking, sight crosses the tiles that the
-    /// grid [sees over](crate::Grid::see_over).
-    pub fn has_line_of_sight(&self, from: Vec3, to: Vec3) -> bool {
-        self.only_in(Side::Cell, "has_line_of_sight");
-        self.world.grid().is_none_or(|grid| grid.can_see(from, to))
-    }
-
-    /// Opens or closes the tile under a point in this space, as for a door or a building. A closed
-    /// tile also blocks sight. The change lasts through moves and restarts. A point outside the
-    /// grid is ignored.
-    ///
-    /// # Panics
-    /// If the space has no grid.
-    pub fn set_walkable(&mut self, position: Vec3, walkable: bool) {
-        self.only_in(Side::Cell, "set_walkable");
-        assert!(
-            self.world.grid().is_some(),
-            "the space has no grid to change"
-        );
-        self.effects.push(Effect::SetWalkable {
-            tile: Grid::tile(finite(position)),
-            walkable,
-        });
     }
 
     /// Sets how far this entity sees, in any space, until it leaves the world. `None` uses the
@@ -119,12 +76,16 @@ impl Ctx<'_> {
     /// the last wins.
     ///
     /// # Panics
-    /// If this entity is the space's own entity.
+    /// If this entity is the space's own entity, or a building.
     pub fn teleport(&mut self, space: impl ToSpace, position: Vec3) {
         self.only_in(Side::Cell, "teleport");
         assert!(
             self.entity().id() != self.world.space_id(),
             "a space's own entity cannot teleport"
+        );
+        assert!(
+            self.entity().footprint.is_empty() && !self.layout().is_building,
+            "a building cannot teleport"
         );
         if let Some(place) = self.destination(&space, position) {
             self.effects.push(Effect::Teleport(place));

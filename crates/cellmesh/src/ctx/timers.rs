@@ -81,9 +81,9 @@ impl Ctx<'_> {
 
     fn start_timer(&mut self, delay: Duration, kind: TimerKind) -> TimerId {
         let id = self.ids.id();
-        let due = self.world.after(delay);
+        let due = Some(self.world.after(delay));
         self.effects
-            .push(Effect::StartTimer(Timer { id, due, kind }));
+            .push(Effect::StartTimer(Timer::new(id, due, kind)));
         TimerId(id)
     }
 }

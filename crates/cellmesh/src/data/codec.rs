@@ -118,7 +118,7 @@ impl Writer {
         self.bytes().extend_from_slice(encoded);
     }
 
-    pub(super) fn bytes(&mut self) -> &mut Vec<u8> {
+    pub(crate) fn bytes(&mut self) -> &mut Vec<u8> {
         self.0.as_mut_vec()
     }
 

@@ -1,6 +1,12 @@
 //! A tracked map.
 
-use std::{borrow::Borrow, cmp::Ordering, collections::BTreeMap, fmt, iter, ops::Index};
+use std::{
+    borrow::Borrow,
+    cmp::Ordering,
+    collections::BTreeMap,
+    fmt, iter,
+    ops::{Bound, Index, RangeBounds},
+};
 
 use cellmesh_proto::client::Shape;
 
@@ -69,6 +75,26 @@ impl<K, V> Map<K, V> {
         K: Borrow<Q>,
     {
         self.search(key).is_ok()
+    }
+
+    /// The entries whose keys are in a range, in ascending order of key.
+    pub fn range(&self, range: impl RangeBounds<K>) -> impl DoubleEndedIterator<Item = (&K, &V)>
+    where
+        K: Ord,
+    {
+        let count_below = |bound: &K| self.0.partition_point(|(key, _)| key < bound);
+        let count_up_to = |bound: &K| self.0.partition_point(|(key, _)| key <= bound);
+        let start = match range.start_bound() {
+            Bound::Included(bound) => count_below(bound),
+            Bound::Excluded(bound) => count_up_to(bound),
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(bound) => count_up_to(bound),
+            Bound::Excluded(bound) => count_below(bound),
+            Bound::Unbounded => self.len(),
+        };
+        (start..end).filter_map(|index| self.0.get(index).map(|(key, value)| (key, value)))
     }
 
     /// Removes every entry.

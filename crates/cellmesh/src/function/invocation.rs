@@ -18,7 +18,7 @@ use crate::{
 
 /// The message that a function is run for. A system gets an empty input.
 #[derive(Clone, Copy)]
-pub(crate) struct Input<'a> {
+pub(crate) struct Incoming<'a> {
     pub(crate) args: &'a [u8],
     pub(crate) caller: Caller,
     /// Who waits for the reply.
@@ -26,15 +26,26 @@ pub(crate) struct Input<'a> {
     /// Whether the caller is a client that already has too much queued work. A handler that would
     /// queue more is undone.
     pub(crate) is_over_budget: bool,
+    pub(crate) is_system: bool,
+    pub(crate) is_traced: bool,
 }
 
-impl<'a> Input<'a> {
+impl<'a> Incoming<'a> {
     pub(crate) fn new(args: &'a [u8], caller: Caller, asker: Option<Asker>) -> Self {
         Self {
             args,
             caller,
             asker,
             is_over_budget: false,
+            is_system: false,
+            is_traced: false,
+        }
+    }
+
+    pub(crate) fn for_system() -> Self {
+        Self {
+            is_system: true,
+            ..Self::from_engine(&[])
         }
     }
 
@@ -55,7 +66,7 @@ pub(crate) struct Loan<'w> {
 pub struct Invocation<'w> {
     /// `ctx.row` is the row that is running, or the row at which the function stopped.
     pub(super) ctx: Ctx<'w>,
-    pub(super) input: Input<'w>,
+    pub(super) input: Incoming<'w>,
     pub(super) loan: Loan<'w>,
     /// For each need, the slot of its component or the index of its resource.
     places: slice::Iter<'w, Option<usize>>,
@@ -103,7 +114,7 @@ impl<'w> Invocation<'w> {
     /// The function will start at the row of `ctx`, which is in the first of `rows`.
     pub(crate) fn new(
         ctx: Ctx<'w>,
-        input: Input<'w>,
+        input: Incoming<'w>,
         loan: Loan<'w>,
         places: &'w [Option<usize>],
         rows: &'w [Range<usize>],

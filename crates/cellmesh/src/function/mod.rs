@@ -9,7 +9,7 @@ use std::any::{TypeId, type_name};
 use bytes::Bytes;
 use cellmesh_proto::client::Shape;
 pub use invocation::{Current, Inserter, Invocation, Source};
-pub(crate) use invocation::{Input, Loan};
+pub(crate) use invocation::{Incoming, Loan};
 pub use outcome::{Failure, Insertion, Outcome};
 pub use params::{Param, Shared};
 

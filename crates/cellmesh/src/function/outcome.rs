@@ -4,7 +4,7 @@ use bytes::Bytes;
 
 use super::{Access, Inserter, Need};
 use crate::{
-    Component, Data, Refusal,
+    Component, Data, Fault, Refusal,
     component::ComponentSpec,
     data::{self, DataError},
     shard::Effect,
@@ -110,3 +110,19 @@ macro_rules! tuples {
 }
 
 tuples!(() (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3));
+
+impl Failure {
+    /// The code of the refusal that it becomes.
+    pub(crate) fn code(&self) -> String {
+        let fault = match self {
+            Self::Refused(refusal) => return refusal.code().to_owned(),
+            Self::Absent => Fault::NoSuchEntity,
+            Self::Unknown => Fault::UnknownCall,
+            Self::BadArguments(_) => Fault::BadArguments,
+            Self::Missing(_) => Fault::MissingComponent,
+            Self::Panicked => Fault::InternalError,
+            Self::OverLimit(_) | Self::Backlogged => Fault::Overloaded,
+        };
+        Refusal::from(fault).code().to_owned()
+    }
+}

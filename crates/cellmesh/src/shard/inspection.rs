@@ -9,7 +9,7 @@ use super::{
     Shard,
     domain::Address,
     mail::{self, Route},
-    storage::{self, Detail},
+    storage::{self, Detail, SavedPart},
 };
 
 const MARKS_MAX: usize = 2000;
@@ -31,8 +31,8 @@ fn find(shard: &Shard, address: Address) -> Option<inspection_result::Part> {
     use inspection_result::Part::{Elsewhere, InTransit, Resting, Running, Unloaded};
 
     if let Some(entity) = shard.world.resident(address) {
-        let state = storage::entity_state(&shard.world, entity, Detail::Checkpoint);
-        return Some(Running(storage::encode_entity(state)));
+        let part = SavedPart::of(&shard.world, entity, Detail::Checkpoint);
+        return Some(Running(storage::encode_part(part)));
     }
     let is_cell = address.part == Part::Cell;
     if is_cell
@@ -41,7 +41,7 @@ fn find(shard: &Shard, address: Address) -> Option<inspection_result::Part> {
             .as_base()
             .and_then(|base| base.offline_part(address.id))
     {
-        return Some(Resting(storage::encode_entity(offline.state.clone())));
+        return Some(Resting(storage::encode_part(offline.saved.clone())));
     }
 
     match mail::route(shard, address) {

@@ -13,6 +13,7 @@
 //! | [`replication`] | What clients see: sync scopes, interest, links and frames |
 //! | [`handoff`] | Moving a cell part to another shard, for whatever reason |
 //! | [`storage`] | Commits, durable calls and requests, and the shard as records |
+//! | [`observation`] | What the shard tells of its own work: spans, times, tails and checksums |
 //! | [`base`] | Players' sessions and their calls, and what only a base shard does: watches, loading and sleep |
 //! | [`cell`] | What only a cell does: the grid, ghosts, the partition, and closing an instance |
 
@@ -21,9 +22,11 @@ mod cell;
 mod domain;
 mod entities;
 mod execution;
+mod ground;
 mod handoff;
 mod inspection;
 mod mail;
+mod observation;
 mod outgoing;
 mod replication;
 mod step;
@@ -35,6 +38,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use cellmesh_proto::{
+    Micros,
     machine::{Activity, Machine},
     shard::{Inputs, Inspection, Outputs, Records, Seed},
 };
@@ -44,13 +48,16 @@ pub use self::replication::Scope;
 pub(crate) use self::{
     base::Entry,
     domain::{Address, Call, Place, Version},
-    entities::{Column, EntityRef, Key, NewEntity, Resource, Table},
+    entities::{Column, Components, EntityRef, Key, Resource, Table},
     execution::{
         ASK_TIMEOUT, Asker, Creation, Effect, Origin, PathSearch, Probe, Timer, TimerKind, Wait,
         panic_message,
     },
+    ground::{Ground, tile_place},
     mail::{Payload, Relation},
-    storage::{DurableCall, DurableKind, Extent, Unreadable, decode_entity},
+    observation::{digest, stopwatch},
+    replication::DrawnView,
+    storage::{DurableCall, DurableKind, Extent, SavedPart, Unreadable, decode_part},
     world::{IdGenerator, World},
 };
 use crate::blueprint::Blueprint;
@@ -64,7 +71,10 @@ pub(crate) struct Shard {
     replication: replication::Replication,
     handoffs: handoff::Handoffs,
     storage: storage::Storage,
+    observation: observation::Observation,
     out: outgoing::Outgoing,
+    /// What it was opened with.
+    seed: Seed,
 }
 
 /// Which part of its entities a shard runs, with the state that only that role has.
@@ -112,11 +122,29 @@ impl Shard {
         seed: Seed,
         records: Records,
     ) -> Result<Self, Unreadable> {
-        storage::open(blueprint, seed, records)
+        storage::open(blueprint, seed, records, None)
+    }
+
+    /// Brings a shard that has not stepped up to date with a delta. After an error it is of no use.
+    pub(crate) fn take_delta(&mut self, now: Micros, delta: Records) -> Result<(), Unreadable> {
+        let blueprint = Arc::clone(&self.world.blueprint);
+        let seed = Seed {
+            now,
+            ..self.seed.clone()
+        };
+        let mut shard = storage::open(blueprint, seed, delta, Some(self))?;
+        shard.world.tables = Arc::clone(&self.world.tables);
+        *self = shard;
+        Ok(())
     }
 
     pub(crate) fn advance(&mut self, inputs: Inputs) -> Outputs {
         step::run(self, inputs)
+    }
+
+    /// How many ticks a cell has run.
+    pub(crate) fn tick(&self) -> u64 {
+        self.schedule.tick()
     }
 
     pub(crate) fn records(&self, extent: Extent) -> Records {
@@ -138,6 +166,18 @@ impl Machine for Shard {
 
     fn snapshot(&self) -> Bytes {
         self.records(Extent::Snapshot).encode_to_vec().into()
+    }
+
+    fn delta(&self, since_version: u64) -> Bytes {
+        self.records(Extent::Delta(Version(since_version)))
+            .encode_to_vec()
+            .into()
+    }
+
+    fn catch_up(&mut self, now: Micros, delta: Bytes) -> Result<(), String> {
+        let delta = Records::decode(delta).map_err(|error| error.to_string())?;
+        self.take_delta(now, delta)
+            .map_err(|error| error.to_string())
     }
 
     fn inspect(&self, inspection: Bytes) -> Bytes {

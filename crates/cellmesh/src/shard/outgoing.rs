@@ -79,6 +79,16 @@ impl Outgoing {
             message,
             entity,
             trace: trace.clone(),
+            is_system_panic: false,
+        });
+    }
+
+    pub(super) fn log_system_panic(&mut self, entity: Id, message: String) {
+        self.logs.push(Log {
+            message,
+            entity: Some(entity),
+            is_system_panic: true,
+            ..Log::default()
         });
     }
 

@@ -3,6 +3,9 @@
 //! A base shard steps whenever something comes or falls due. A cell changes only in whole ticks:
 //! its host holds its mail until the next one. An early step counts as a tick if it brings mail,
 //! answers or queued hooks, and otherwise only sends what is due.
+//! A cell that nobody sees, and whose last tick has changed nothing, is *idle*: its host may leave
+//! out its ticks until mail comes or something falls due.
+//!
 //! After any step nothing waits in a queue and every change has its frame. A snapshot can
 //! therefore be taken between any two steps.
 
@@ -10,7 +13,6 @@ use cellmesh_proto::{
     Micros, SECOND, ShardId,
     shard::{Answer, Inputs, Mail, Outputs, ShardState, answer},
 };
-use prost::Message;
 
 use super::{
     Role, Shard, base, cell,
@@ -27,17 +29,18 @@ const CLOCK_JITTER_MAX: Micros = 2 * SECOND;
 
 pub(super) fn run(shard: &mut Shard, inputs: Inputs) -> Outputs {
     begin(shard, &inputs);
-    let has_input =
+    let has_work =
         !inputs.mail.is_empty() || !inputs.answers.is_empty() || shard.execution.has_queued_work();
     let is_between_ticks =
         shard.world.side() == Side::Cell && shard.world.now < shard.schedule.next_tick_at;
-    if has_input || !is_between_ticks {
+    if has_work || !is_between_ticks {
         work(shard, inputs);
     }
     finish(shard)
 }
 
 fn work(shard: &mut Shard, inputs: Inputs) {
+    let has_mail = !inputs.mail.is_empty();
     // Routine mail, such as a gate's receipts, is no reason to save a cell.
     let mut needs_save = shard.execution.has_queued_work() || !inputs.answers.is_empty();
 
@@ -63,8 +66,8 @@ fn work(shard: &mut Shard, inputs: Inputs) {
     mail::deliver_local(shard);
 
     // 4. Mail comes before timers, so that a reply which is here in time beats its timeout.
-    for encoded in inputs.mail {
-        match Mail::decode(encoded) {
+    for batch in inputs.mail {
+        match batch.open() {
             Ok(mail) => {
                 needs_save |= !mail.is_routine();
                 take_mail(shard, mail);
@@ -78,9 +81,16 @@ fn work(shard: &mut Shard, inputs: Inputs) {
     }
     execution::fire_timers(shard);
 
-    // 5. Systems see what the handlers did, and the view hooks see where the systems moved things.
+    // 5. Systems see what the handlers did, and one input of each player, which may have come in
+    //    this step. The inputs end before the handlers that the systems have called, as they
+    //    would for a handler in another cell. The view hooks see where the systems moved things.
+    let mut are_systems_repeatable = false;
     if take_tick(shard) {
-        execution::run_systems(shard);
+        shard.world.entities.index_positions();
+        let players = replication::begin_player_inputs(&mut shard.world);
+        are_systems_repeatable = execution::run_systems(shard);
+        replication::end_player_inputs(&mut shard.world, players);
+        mail::deliver_local(shard);
         replication::run_view_hooks(shard);
     }
 
@@ -101,9 +111,9 @@ fn work(shard: &mut Shard, inputs: Inputs) {
     // 8. With no more changes to come, each is encoded once for all clients.
     replication::make_frames(shard);
 
-    // 9. An entity crosses a border after its frame, and so has one frame for every tick. That
-    //    frame and its mail are sent first, so that they do not wait in the hand-off. A base shard
-    //    has no borders, and goes on adding stored entities to any new index.
+    // 9. An entity crosses a border after its frame, and so has one frame for every tick. A
+    //    crossing sends that frame and the mail early, so that they do not wait in the hand-off. A
+    //    base shard has no borders, and goes on adding stored entities to any new index.
     match shard.role {
         Role::Cell(_) => cell::end_tick(shard, needs_save),
         Role::Base(_) => base::continue_reprojection(shard),
@@ -114,6 +124,18 @@ fn work(shard: &mut Shard, inputs: Inputs) {
     if shard.storage.last_commit() == shard.world.version() || cell::is_closing(&shard.role) {
         storage::file_journal(shard);
     }
+
+    let has_changed = shard.world.entities.last_change() == shard.world.version();
+    shard.schedule.is_idle = are_systems_repeatable && !has_changed && !has_mail && can_idle(shard);
+}
+
+/// Whether a cell has nothing under way that needs its ticks.
+fn can_idle(shard: &Shard) -> bool {
+    shard.role.as_cell().is_some_and(|cell| !cell.is_split())
+        && !cell::is_closing(&shard.role)
+        && !shard.world.entities.has_linked()
+        && shard.handoffs.len() == 0
+        && shard.storage.backlog() == 0
 }
 
 fn begin(shard: &mut Shard, inputs: &Inputs) {
@@ -129,6 +151,7 @@ fn begin(shard: &mut Shard, inputs: &Inputs) {
     shard.world.entities.begin_step(shard.world.now);
     shard.storage.begin_step(Version(inputs.stored_version));
     shard.mail.begin_step();
+    shard.observation.begin_step(&shard.world, inputs);
     if let Role::Cell(cell) = &mut shard.role {
         cell.begin_step(inputs);
     }
@@ -144,7 +167,12 @@ fn take_answer(shard: &mut Shard, answer: Answer) -> Result<(), Malformed> {
     storage::on_account_of(shard, id, |shard| {
         match body {
             Body::Path(path) => execution::take_path(shard, id, ticket?, &path.waypoints, trace),
-            Body::PathFailed(_) => execution::search_again(shard, id, ticket?, trace),
+            Body::PathFailed(host_lacks_changes) => {
+                if host_lacks_changes {
+                    shard.world.ground.doubt_host();
+                }
+                execution::search_again(shard, id, ticket?, trace)
+            }
             Body::ExternalResult(result) => {
                 execution::take_external_result(shard, id, ticket?, result, trace)
             }
@@ -206,7 +234,7 @@ fn take_mail(shard: &mut Shard, mail: Mail) {
 fn take_tick(shard: &mut Shard) -> bool {
     let now = shard.world.now;
     if let (Role::Cell(cell), Some(space)) = (&mut shard.role, shard.world.space()) {
-        shard.schedule.tick += 1;
+        shard.schedule.count_tick(now, space.period());
         shard
             .schedule
             .plan_next_tick(now, space.period(), cell.shared_tick_at());
@@ -251,7 +279,8 @@ fn upkeep(shard: &mut Shard) {
     }
 }
 
-/// Sends what the step has made, and tells the host when to come back.
+/// Sends what the step has made, and tells the host when to come back. It runs between ticks too,
+/// since an offer or a message can fall due again at any time.
 fn finish(shard: &mut Shard) -> Outputs {
     let closed = cell::finish_closing(shard);
     handoff::send_offers(shard);
@@ -260,16 +289,19 @@ fn finish(shard: &mut Shard) -> Outputs {
 
     let world = &mut shard.world;
     let side = world.side();
+    let now = world.now;
     let own_shard = world.shard;
     let base_shards = world.base_shards;
     let is_service = |kind: usize| world.blueprint.kinds[kind].is_service;
     world.entities.end_step(|entity| {
         let is_guest = entity.id().home(base_shards) != own_shard;
-        deadlines(entity, side, is_guest, is_service(entity.kind()))
+        deadlines(entity, now, side, is_guest, is_service(entity.kind()))
     });
 
-    Outputs {
+    let mut outputs = Outputs {
         wake_after: wake_at(shard).map(|at| at.saturating_sub(shard.world.now)),
+        idle_for: idle_until(shard).map(|at| at.saturating_sub(shard.world.now)),
+        version: shard.world.version().0,
         changed_version: shard.world.entities.last_change().0,
         commit_version: shard.storage.last_commit().0,
         entities: shard.world.entities.len() as u32,
@@ -279,17 +311,25 @@ fn finish(shard: &mut Shard) -> Outputs {
             .as_cell()
             .and_then(|cell| cell.area(&shard.world)),
         ..shard.out.finish(shard.world.shard)
-    }
+    };
+    shard.observation.end_step(&shard.world, &mut outputs);
+    outputs
 }
 
 /// When an entity next needs a look, if nothing touches it before. One that needs none costs nothing.
-fn deadlines(entity: EntityRef<'_>, side: Side, is_guest: bool, is_service: bool) -> Deadlines {
+fn deadlines(
+    entity: EntityRef<'_>,
+    now: Micros,
+    side: Side,
+    is_guest: bool,
+    is_service: bool,
+) -> Deadlines {
     let upkeep_at = if entity.runtime.links.any() {
-        Some(0)
+        Some(now)
     } else if side == Side::Base {
-        base::upkeep_at(&entity, is_service)
+        base::upkeep_at(&entity, is_service, now)
     } else if is_guest {
-        Some(entity.runtime.report_at)
+        Some(mail::next_report_at(&entity, now))
     } else {
         None
     };
@@ -297,6 +337,25 @@ fn deadlines(entity: EntityRef<'_>, side: Side, is_guest: bool, is_service: bool
         upkeep_at,
         wake_at: replication::wake_at(&entity, side),
     }
+}
+
+/// The first tick of an idle cell in which something falls due.
+fn idle_until(shard: &Shard) -> Option<Micros> {
+    if !shard.schedule.is_idle {
+        return None;
+    }
+    let times = [
+        shard.execution.next_timer_at(),
+        shard.world.entities.next_wake_at(),
+        shard.mail.retry_at(),
+    ];
+    let due_at = times
+        .into_iter()
+        .flatten()
+        .fold(shard.schedule.upkeep_at(), Micros::min);
+    let next_tick_at = shard.schedule.next_tick_at;
+    let period = shard.world.space()?.period();
+    Some(next_tick_at + due_at.saturating_sub(next_tick_at).next_multiple_of(period))
 }
 
 fn wake_at(shard: &mut Shard) -> Option<Micros> {
@@ -313,7 +372,9 @@ fn wake_at(shard: &mut Shard) -> Option<Micros> {
         shard.world.entities.next_wake_at(),
         shard.mail.retry_at(),
         shard.replication.retry_at(),
-        shard.handoffs.next_offer_at(shard.storage.stored_version()),
+        shard
+            .handoffs
+            .next_offer_at(shard.storage.stored_version(), shard.world.now),
         execution::has_system_work(&mut shard.world).then_some(shard.schedule.next_tick_at),
         (!is_empty).then_some(shard.schedule.upkeep_at()),
     ];
@@ -327,6 +388,7 @@ pub(super) struct Schedule {
     tick: u64,
     next_tick_at: Micros,
     upkept_at: Micros,
+    is_idle: bool,
 }
 
 impl Schedule {
@@ -336,6 +398,7 @@ impl Schedule {
             tick: state.tick,
             next_tick_at: state.next_tick_at,
             upkept_at: state.upkept_at,
+            is_idle: false,
         }
     }
 
@@ -360,6 +423,16 @@ impl Schedule {
     /// The same for all shards of a pod, so that they wake together and their mail travels together.
     fn upkeep_at(&self) -> Micros {
         (self.upkept_at + 1).next_multiple_of(UPKEEP_PERIOD)
+    }
+
+    /// The ticks that an idle cell has left out count as run.
+    fn count_tick(&mut self, now: Micros, period: Micros) {
+        if self.is_idle {
+            let left_out = now.saturating_sub(self.next_tick_at) / period;
+            self.tick += left_out;
+            self.next_tick_at += left_out * period;
+        }
+        self.tick += 1;
     }
 
     /// A shard that has fallen behind skips the ticks that it missed. The cells of a split space

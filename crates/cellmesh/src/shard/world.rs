@@ -1,6 +1,12 @@
 //! The part of a shard that game code can read.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use cellmesh_proto::{
     Micros, ShardId,
@@ -10,9 +16,10 @@ use cellmesh_proto::{
 use super::{
     domain::{Address, Generation, Version},
     entities::{Entities, EntityRef, Resources},
+    ground::Ground,
 };
 use crate::{
-    Cell, Grid, Space,
+    Cell, Space,
     blueprint::{Blueprint, Layout, micros},
     ids::{self, Side},
     table::Contents,
@@ -27,17 +34,18 @@ pub(crate) struct World {
     pub(crate) first_cell: ShardId,
     pub(crate) base_shards: u32,
     /// An index into the blueprint's spaces. A base shard has none, and a
-    /// [vacant](Self::is_vacant) cell has the one past the last.
+    /// cell that [lacks its space](Self::lacks_space) has the one past the last.
     pub(crate) space: Option<usize>,
     /// The time of this step. It never goes back.
     pub(crate) now: Micros,
     /// How far UTC is behind `now`. Zero unless a clock that was ahead has been corrected.
     pub(super) utc_lag: Micros,
+    /// Game code has asked for the time since the systems last began.
+    pub(super) clock_was_read: AtomicBool,
     pub(crate) entities: Entities,
     pub(crate) resources: Resources,
     pub(crate) ids: IdGenerator,
-    /// The space's grid, once the game has opened or closed a tile of it.
-    pub(super) changed_grid: Option<Grid>,
+    pub(crate) ground: Ground,
     /// The space's cells, for [`Ctx::cells`](crate::Ctx::cells).
     pub(crate) cells: Vec<Cell>,
 }
@@ -46,6 +54,15 @@ impl World {
     /// The world's time. Unlike `now`, it goes back when a clock that was ahead is corrected.
     pub(crate) fn utc(&self) -> Micros {
         self.now.saturating_sub(self.utc_lag)
+    }
+
+    /// Notes that game code goes by the time, so that its cell must not [idle](super::step).
+    #[inline]
+    pub(crate) fn note_clock_read(&self) {
+        // Read first, so that systems on several threads do not contend for the cache line.
+        if !self.clock_was_read.load(Ordering::Relaxed) {
+            self.clock_was_read.store(true, Ordering::Relaxed);
+        }
     }
 
     /// The time after a delay, which is later than now even for a delay of zero.
@@ -63,13 +80,13 @@ impl World {
             self.blueprint
                 .spaces
                 .get(index)
-                .unwrap_or(&self.blueprint.vacant),
+                .unwrap_or(&self.blueprint.missing_space),
         )
     }
 
     /// Whether this is the cell of a space that only another version of the game has. Such a cell
     /// sends its players away, and keeps all else as it is.
-    pub(crate) fn is_vacant(&self) -> bool {
+    pub(crate) fn lacks_space(&self) -> bool {
         self.space == Some(self.blueprint.spaces.len())
     }
 
@@ -77,8 +94,12 @@ impl World {
         self.shard == self.first_cell
     }
 
-    pub(crate) fn grid(&self) -> Option<&Grid> {
-        self.changed_grid.as_ref().or(self.space()?.grid.as_ref())
+    /// The entities that may cross a border, which is all but the first cell's buildings.
+    pub(super) fn mobile_entities(&self) -> impl Iterator<Item = EntityRef<'_>> {
+        let buildings = (!self.is_first_cell()).then(|| self.entities.buildings());
+        self.entities
+            .all_but_buildings()
+            .chain(buildings.into_iter().flatten())
     }
 
     /// Which part of its entities this shard runs.
@@ -160,7 +181,7 @@ impl World {
 }
 
 /// The source of new ids and random numbers.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(crate) struct IdGenerator {
     shard: ShardId,
     generation: Generation,

@@ -1,18 +1,21 @@
 //! A simulated client, combined with the gate that serves it.
 
-use std::{collections::BTreeMap, marker::PhantomData};
+use std::{collections::BTreeMap, marker::PhantomData, time::Duration};
 
 use cellmesh_proto::{
-    CAN_RESUME, Destination, Micros,
+    CAN_RESUME, Destination, Micros, SECOND,
     client::{Resume, ServerMessage, Welcome, server_message},
     shard::{Id, Login, Mail, MailBatch},
 };
-use cellmesh_replica::{self as replica, Close, Event, Part, Replica, Value};
+use cellmesh_replica::{self as replica, Close, Event, Part, Playback, Replica, Value};
 use cellmesh_session::{Session, refuse_frame};
 use prost::Message;
 
-use super::{BASE_SHARDS, inspect};
-use crate::{Call, ClientCall, Component, EntityId, Refusal, SpaceId, Vec3, data, data::Reader};
+use super::line::Line;
+use crate::{
+    Call, ClientCall, Component, EntityId, Refusal, SpaceId, Vec3, component::read_component, data,
+    data::Reader,
+};
 
 /// One connection to a [`World`](super::World). Index the world with this id to get the [`Client`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,9 +36,13 @@ pub struct Ticket<C> {
 pub struct Client {
     account: EntityId,
     login: Login,
+    base_shards: u32,
     id: Id,
     pub(super) session: Session<()>,
+    pub(super) line: Line,
     replica: Replica,
+    playback: Playback,
+    pub(super) held_input: Option<HeldInput>,
     events: Vec<Event>,
     wire: Vec<u8>,
     /// Set once the socket has closed. The game is told of the disconnect, and whether it was a
@@ -43,6 +50,13 @@ pub struct Client {
     pub(super) goodbye: Option<Goodbye>,
     /// Whether the client's gate is frozen, and so neither sends nor receives.
     pub(super) stalled: bool,
+}
+
+/// An input that a client sends for each tick.
+pub(super) struct HeldInput {
+    pub(super) name: &'static str,
+    pub(super) args: Value,
+    pub(super) due_at: Micros,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -85,6 +99,16 @@ impl Client {
             .map(|[x, y, z]| Vec3::new(x, y, z))
     }
 
+    /// Where the client draws an entity now: interpolated as in the SDKs, and so a little behind its
+    /// [`position`](Self::position). Its calls tell the server that it has drawn this moment.
+    ///
+    /// Only a client that has a [latency](super::World::set_latency), or is in a space that rewinds,
+    /// draws anything.
+    pub fn drawn_position(&self, entity: EntityId) -> Option<Vec3> {
+        let [x, y, z] = self.playback.pose(entity.into())?.position;
+        Some(Vec3::new(x, y, z))
+    }
+
     /// A component as this client sees it, if it sees any of its fields. The unseen fields have
     /// their defaults.
     pub fn get<C: Component>(&self, entity: EntityId) -> Option<C> {
@@ -96,7 +120,7 @@ impl Client {
         let encoded = Some(fields)
             .filter(|fields| !fields.is_empty())
             .map(|fields| replica::encode(&Value::Map(fields)))?;
-        Some(inspect::read(&mut Reader::new(&encoded)).expect("a field has its type"))
+        Some(read_component(&mut Reader::new(&encoded)).expect("a field has its type"))
     }
 
     /// A component of the entity that the client controls, or else of its account.
@@ -157,21 +181,31 @@ impl Client {
 
 /// The gate's side of the connection.
 impl Client {
-    pub(super) fn new(gate: usize, account: EntityId, login: Login, now: Micros) -> Self {
+    pub(super) fn new(
+        gate: usize,
+        account: EntityId,
+        login: Login,
+        base_shards: u32,
+        now: Micros,
+    ) -> Self {
         let id = Id {
             high: gate as u64,
             low: 1,
         };
-        let session = open_session(id, account, &login, None, now);
+        let session = open_session(id, account, base_shards, &login, None, now);
         Self {
             account,
+            base_shards,
             login: Login {
                 origin: Some(id),
                 ..login
             },
             id,
             session,
+            line: Line::new(now ^ gate as u64),
             replica: Default::default(),
+            playback: Default::default(),
+            held_input: None,
             events: Default::default(),
             wire: Default::default(),
             goodbye: None,
@@ -181,6 +215,7 @@ impl Client {
 
     /// Opens a new connection, and abandons the old one without telling the game.
     pub(super) fn resume(&mut self, now: Micros) {
+        self.line.cut();
         self.id.low += 1;
         if !self.replica.can_resume() {
             self.login.logged_in_at = now;
@@ -188,6 +223,7 @@ impl Client {
         self.session = open_session(
             self.id,
             self.account,
+            self.base_shards,
             &self.login,
             self.replica.resume(),
             now,
@@ -199,39 +235,78 @@ impl Client {
         self.stalled = false;
     }
 
-    /// Sends a call. If no part exposes it, the call still goes to the controlled entity, so that
-    /// the server refuses it.
     #[track_caller]
-    pub(super) fn call<C>(&mut self, name: &str, args: &Value) -> Ticket<C> {
+    pub(super) fn call<C>(&mut self, name: &str, args: &Value, now: Micros) -> Ticket<C> {
         assert!(
             self.goodbye.is_none() && self.closed().is_none(),
             "the client is closed: {:?}",
             self.closed()
         );
-        let base = if self.entity() == self.account {
-            Part::Base
-        } else {
-            Part::Avatar
-        };
-        let part = self
-            .replica
-            .part_for(name)
-            .unwrap_or(if self.replica.me().is_some() {
-                Part::Cell
-            } else {
-                base
-            });
-        let call = self.replica.call(part, name, args, true);
-        let ticket = Ticket {
+        let part = self.part_for(name);
+        let after = self.events.len();
+        Ticket {
             part,
-            number: call.number,
-            after: self.events.len(),
+            number: self.call_part(part, name, args, now),
+            after,
             call: PhantomData,
-        };
-        if self.session.is_welcome() || self.id.low == 1 {
-            self.session.close = self.session.call(call, ()).err();
         }
-        ticket
+    }
+
+    /// If no part exposes a call, it still goes to the controlled entity, so that the server refuses
+    /// it.
+    pub(super) fn part_for(&self, name: &str) -> Part {
+        let exposing = self.replica.part_for(name);
+        let controlled = self.replica.part_for_echo(true);
+        exposing.or(controlled).unwrap_or(Part::Base)
+    }
+
+    /// Sends a call that wants a reply, and returns its number.
+    pub(super) fn call_part(&mut self, part: Part, name: &str, args: &Value, now: Micros) -> u64 {
+        let call = self.replica.call(part, name, args, true);
+        let number = call.number;
+        self.send(call, now);
+        number
+    }
+
+    /// Takes the events so far, and forgets the bytes, so that a long play takes no more memory.
+    pub(super) fn take_events(&mut self) -> Vec<Event> {
+        self.wire.clear();
+        std::mem::take(&mut self.events)
+    }
+
+    /// A call that is made during a resume goes with the others after the `Welcome`.
+    fn send(&mut self, call: cellmesh_proto::client::Call, now: Micros) {
+        if self.replica.is_welcomed() || self.id.low == 1 {
+            self.line.send_to_gate(call, now);
+            self.pass_calls_to_gate(now);
+        }
+    }
+
+    fn pass_calls_to_gate(&mut self, now: Micros) {
+        while let Some(call) = self.line.next_at_gate(now) {
+            if let Err(close) = self.session.call(call, ()) {
+                self.session.close.get_or_insert(close);
+            }
+        }
+    }
+
+    fn send_held_input(&mut self, now: Micros) {
+        let Some(mut held) = self.held_input.take() else {
+            return;
+        };
+        match self.replica.tick_hz() {
+            Some(tick_hz) if self.goodbye.is_none() && self.closed().is_none() => {
+                let period = SECOND / Micros::from(tick_hz);
+                held.due_at = held.due_at.max(now.saturating_sub(period));
+                if held.due_at <= now {
+                    held.due_at += period;
+                    let call = self.replica.call(Part::Cell, held.name, &held.args, false);
+                    self.send(call, now);
+                }
+            }
+            _ => held.due_at = now,
+        }
+        self.held_input = Some(held);
     }
 
     pub(super) fn outcome<C>(&self, ticket: &Ticket<C>) -> Option<Result<Value, Refusal>> {
@@ -251,13 +326,24 @@ impl Client {
     }
 
     pub(super) fn poll(&mut self, now: Micros) -> Vec<MailBatch> {
+        self.take_arrived(now);
+        self.playback.advance(Duration::from_micros(now));
+        if let Some(tick) = self.playback.drawn_tick() {
+            self.replica.set_drawn_tick(tick);
+        }
         if self.stalled || self.session.kicked {
             return Vec::new();
         }
+        self.send_held_input(now);
+        self.pass_calls_to_gate(now);
+
         let goodbye = self
             .goodbye
             .or(self.closed().map(|_| Goodbye::Due { logout: false }));
-        if let Some(Goodbye::Due { logout }) = goodbye.filter(|_| self.session.is_settled()) {
+        if let Some(Goodbye::Due { logout }) = goodbye
+            && !self.line.carries_calls()
+            && self.session.is_settled()
+        {
             self.session.disconnect(logout);
             self.goodbye = Some(Goodbye::Said);
         }
@@ -298,7 +384,11 @@ impl Client {
                 frame_receipts.extend(self.session.take_frame(frame, sender, now));
             }
         }
-        self.read_messages();
+        for message in self.session.take_unread() {
+            self.line.send_to_client(message, now);
+        }
+        self.take_arrived(now);
+        self.session.acknowledge(&self.replica.ping());
 
         for kick in mail.kicks {
             if kick.connection == self.id.low {
@@ -318,8 +408,8 @@ impl Client {
 
     /// Does what the client's end of the socket would.
     #[track_caller]
-    fn read_messages(&mut self) {
-        for message in self.session.take_unread() {
+    fn take_arrived(&mut self, now: Micros) {
+        while let Some(message) = self.line.next_at_client(now) {
             if self.goodbye.is_some() {
                 continue;
             }
@@ -327,19 +417,22 @@ impl Client {
             let message = ServerMessage::decode(message).expect("a gate sends messages");
             let body = message.body.expect("a message has a body");
             let is_welcome = matches!(body, server_message::Body::Welcome(_));
-            let events = self.replica.apply(body);
-            self.events
-                .extend(events.expect("the server keeps to the protocol"));
+            let events = self
+                .replica
+                .apply(body)
+                .expect("the server keeps to the protocol");
+            if self.replica.rewinds() || self.line.has_latency() {
+                self.playback
+                    .observe(&events, &self.replica, Duration::from_micros(now));
+            }
+            self.events.extend(events);
 
             if is_welcome {
-                for call in self.replica.unconfirmed() {
-                    if let Err(close) = self.session.call(call.clone(), ()) {
-                        self.session.close = Some(close);
-                    }
+                for call in Vec::from_iter(self.replica.unconfirmed().cloned()) {
+                    self.send(call, now);
                 }
             }
         }
-        self.session.acknowledge(&self.replica.ping());
     }
 }
 
@@ -347,6 +440,7 @@ impl Client {
 fn open_session(
     id: Id,
     account: EntityId,
+    base_shards: u32,
     login: &Login,
     resume: Option<Resume>,
     now: Micros,
@@ -365,7 +459,7 @@ fn open_session(
         capabilities: CAN_RESUME,
         ..Welcome::default()
     };
-    let mut session = Session::new(id, account.0, BASE_SHARDS, welcome, now);
+    let mut session = Session::new(id, account.0, base_shards, welcome, now);
     let origin = Some(if attempt == 0 {
         id
     } else {

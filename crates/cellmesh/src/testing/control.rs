@@ -2,15 +2,11 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use cellmesh_proto::ShardId;
+use cellmesh_proto::{ShardId, shard::Records};
 use prost::Message;
 
-use super::{World, check};
-use crate::{
-    Game, Mailbox,
-    blueprint::micros,
-    shard::{Extent, Version},
-};
+use super::{Code, World};
+use crate::{Game, Mailbox, blueprint::micros};
 
 /// A base shard or a cell: the unit that moves between pods.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,7 +29,7 @@ impl World {
     pub fn shard_of(&self, part: Mailbox) -> Option<Shard> {
         let mut hosts = self.hosts.iter();
         hosts
-            .find(|(_, host)| host.shard.world.resident(part.address()).is_some())
+            .find(|(_, host)| host.shard().world.resident(part.address()).is_some())
             .map(|(shard, _)| Shard(*shard))
     }
 
@@ -52,10 +48,26 @@ impl World {
         let Some(old) = self.hosts.remove(&shard) else {
             return;
         };
-        let is_upgrade = !Arc::ptr_eq(&old.shard.world.blueprint, &self.blueprint);
-        let snapshot = old.shard.records(Extent::Snapshot);
-        self.open(shard, old.generation, snapshot.clone(), old.shard.world.now);
-        let restored = self.hosts[&shard].shard.records(Extent::Snapshot);
+        let is_upgrade = !Arc::ptr_eq(&old.library, &self.code.library);
+        let snapshot = old.snapshot();
+        // As in production, the target has a copy, and is sent what has changed since. A recording
+        // needs a whole snapshot.
+        let copy = old
+            .copy
+            .as_ref()
+            .filter(|_| !is_upgrade && !self.recorder.is_on());
+        let records = copy.unwrap_or(&snapshot).encode_to_vec().into();
+        if let Err(reason) = self.open_shard(shard, old.generation, records, old.now) {
+            panic!("{reason}");
+        }
+        let host = self.hosts.get_mut(&shard).expect("it was just opened");
+        if let Some(copy) = copy {
+            let caught_up = host
+                .machine
+                .catch_up(old.now, old.machine.delta(copy.version));
+            caught_up.expect("a shard can read its own delta");
+        }
+        let restored = host.snapshot();
         let changed = snapshot
             .records
             .iter()
@@ -66,6 +78,9 @@ impl World {
             "a move has changed {shard}: {changed:#?}"
         );
         batches.extend(self.step_shard(shard));
+        if let Some(host) = self.hosts.get_mut(&shard) {
+            host.copy = Some(host.snapshot());
+        }
         self.network
             .extend(batches.into_iter().map(|batch| (self.now, batch)));
     }
@@ -86,8 +101,13 @@ impl World {
     /// If that game is not valid.
     #[track_caller]
     pub fn deploy(&mut self, game: Game) {
-        self.blueprint = check(game);
-        self.grids.clear();
+        self.deploy_code(Code::of(game));
+    }
+
+    #[track_caller]
+    pub(super) fn deploy_code(&mut self, code: Code) {
+        self.code = code;
+        self.terrains.clear();
         self.open_missing();
     }
 
@@ -96,7 +116,7 @@ impl World {
     pub fn snapshot(&self, Shard(shard): Shard) -> Vec<u8> {
         self.hosts
             .get(&shard)
-            .map(|host| host.shard.records(Extent::Snapshot).encode_to_vec())
+            .map(|host| host.machine.snapshot().to_vec())
             .unwrap_or_default()
     }
 
@@ -132,9 +152,9 @@ impl World {
             .get_mut(&shard)
             .filter(|host| host.changed_version > host.inputs.stored_version)
         {
-            let records = host
-                .shard
-                .records(Extent::Since(Version(host.inputs.stored_version)));
+            let changes = host.machine.changes(host.inputs.stored_version);
+            let records = Records::decode(changes).expect("changes are Records");
+            self.recorder.note_stored(self.now, records.records.iter());
             host.inputs.stored_version = records.version;
             self.store.save(shard, records);
         }

@@ -1,18 +1,14 @@
 //! The server's own state.
 
-use std::{
-    any::TypeId,
-    collections::{BTreeMap, BTreeSet},
-};
+use std::{any::TypeId, collections::BTreeSet};
 
-use cellmesh_proto::shard::{Record, Residence};
+use cellmesh_proto::shard::{Record, Records};
+use prost::Message;
 
-use super::{BASE_SHARDS, World};
+use super::{World, host::Host};
 use crate::{
-    Component, EntityId, Kind, SpaceId, Vec3,
-    component::read_fields,
-    data::{Decoded, Reader},
-    shard::{self, EntityRef, Extent, decode_entity},
+    Census, Component, EntityId, Kind, SpaceId, Vec3,
+    shard::{self, EntityRef},
 };
 
 /// What the server knows.
@@ -20,38 +16,23 @@ impl World {
     /// A copy of an entity's component, with all its fields: from a part that runs, or else from
     /// one that is stored.
     pub fn get<C: Component>(&self, entity: EntityId) -> Option<C> {
-        for (_, part) in self.parts(entity) {
-            if let Some(slot) = part.layout().slot_of(TypeId::of::<C>()) {
-                let mut copy = C::default();
-                copy.copy_fields(part.components().get(slot)?.get(), u64::MAX);
-                return Some(copy);
-            }
-        }
-        self.stored(entity)
+        self.running().get(entity).or_else(|| self.stored(entity))
     }
 
     /// The space that an entity's cell part is in, unless it is on its way to one.
     pub fn space_of(&self, entity: EntityId) -> Option<SpaceId> {
-        self.parts(entity)
-            .find(|(world, _)| world.space.is_some())
-            .map(|(world, _)| SpaceId::of(world.first_cell))
+        let (world, _) = self.running().cell_part(entity)?;
+        Some(SpaceId::of(world.first_cell))
     }
 
     /// The position of an entity's cell part, unless it is on its way to a space.
     pub fn position(&self, entity: EntityId) -> Option<Vec3> {
-        self.parts(entity)
-            .find(|(world, _)| world.space.is_some())
-            .map(|(_, entity)| entity.pose().position)
+        self.running().position(entity)
     }
 
     /// The entities of a kind that have a part in memory.
     pub fn entities<K: Kind>(&self) -> Vec<EntityId> {
-        let kind = self.blueprint.kind_of::<K>();
-        let mut ids = BTreeSet::new();
-        for host in self.hosts.values() {
-            ids.extend(host.shard.world.entities.tables()[kind].ids());
-        }
-        ids.into_iter().map(EntityId).collect()
+        self.running().entities::<K>()
     }
 
     /// The running spaces: the permanent ones, and the instances that are open.
@@ -59,48 +40,88 @@ impl World {
         let firsts = self
             .hosts
             .iter()
-            .filter(|(shard, host)| shard.is_cell() && host.shard.world.first_cell == **shard);
+            .filter(|(shard, host)| shard.is_cell() && host.shard().world.first_cell == **shard);
         firsts.map(|(shard, _)| SpaceId::of(*shard)).collect()
     }
 
-    fn parts(&self, id: EntityId) -> impl Iterator<Item = (&shard::World, EntityRef<'_>)> {
-        self.hosts
-            .values()
-            .filter_map(move |host| Some((&host.shard.world, host.shard.world.entities.get(id.0)?)))
+    /// All entities, whether they run or sleep.
+    pub fn census(&self) -> Census {
+        Census::new(self.all_records())
     }
 
-    /// Reads a component from an entity's records. The records in its home shard's memory take
-    /// precedence, because they are newer than the store's.
-    fn stored<C: Component>(&self, EntityId(id): EntityId) -> Option<C> {
-        let home = id.home(BASE_SHARDS);
-        let in_memory = self.hosts.get(&home)?.shard.records(Extent::Snapshot);
-        let mut newest = BTreeMap::new();
-        for record in self
+    /// Checks the game's [invariants](crate::Game::invariant) now. An error has a line for each that
+    /// is broken.
+    pub fn check_invariants(&self) -> Result<(), String> {
+        let records = Records {
+            records: self.all_records().collect(),
+            ..Records::default()
+        };
+        self.code
+            .library
+            .check_invariants(records.encode_to_vec().into())
+    }
+
+    /// The shards' records come last, because they are newer than the store's.
+    fn all_records(&self) -> impl Iterator<Item = Record> {
+        let running = self.hosts.values().flat_map(|host| host.snapshot().records);
+        self.store.all_records().cloned().chain(running)
+    }
+
+    fn running(&self) -> Shards<'_> {
+        Shards(self.hosts.values().map(Host::shard).collect())
+    }
+
+    fn stored<C: Component>(&self, entity: EntityId) -> Option<C> {
+        let home = entity.0.home(self.store.base_shards);
+        let in_memory = self.hosts.get(&home)?.snapshot().records;
+        let records = self
             .store
-            .load(home, id)
+            .load(home, entity.0)
             .records
             .into_iter()
-            .chain(in_memory.records)
-        {
-            if record.address.unwrap_or_default().id() == id {
-                newest.insert(record.address, record);
-            }
-        }
-        let mut existing = newest
-            .into_values()
-            .filter(|record| record.residence() != Residence::Gone);
-        existing.find_map(read_from_record)
+            .chain(in_memory);
+        let is_own = |record: &Record| {
+            record.address.unwrap_or_default().id() == entity.0
+                && shard::decode_part(&record.data).is_ok()
+        };
+        Census::new(records.filter(is_own)).get(entity)
     }
 }
 
-fn read_from_record<C: Component>(record: Record) -> Option<C> {
-    let components = decode_entity(record.data).ok()?.components;
-    let mut component = Reader::new(&components).member(C::NAME).ok()??;
-    read(&mut component).ok()
-}
+/// The running shards of a world or a replay.
+pub(super) struct Shards<'a>(pub(super) Vec<&'a shard::Shard>);
 
-/// Reads a component from a map of its fields by name.
-pub(super) fn read<C: Component>(reader: &mut Reader<'_>) -> Decoded<C> {
-    let mut component = C::default();
-    read_fields(&mut component, C::FIELDS, reader).map(|()| component)
+impl<'a> Shards<'a> {
+    pub(super) fn get<C: Component>(&self, entity: EntityId) -> Option<C> {
+        let (slot, part) = self
+            .parts(entity)
+            .find_map(|(_, part)| Some((part.layout().slot_of(TypeId::of::<C>())?, part)))?;
+        let mut copy = C::default();
+        copy.copy_fields(part.components().get(slot)?.get(), u64::MAX);
+        Some(copy)
+    }
+
+    pub(super) fn position(&self, entity: EntityId) -> Option<Vec3> {
+        Some(self.cell_part(entity)?.1.pose().position)
+    }
+
+    pub(super) fn entities<K: Kind>(&self) -> Vec<EntityId> {
+        let mut ids = BTreeSet::new();
+        for world in self.0.iter().map(|shard| &shard.world) {
+            // In a rolling upgrade, a shard may run a version that lacks the kind.
+            if let Some(kind) = world.blueprint.kind_named(K::NAME) {
+                ids.extend(world.entities.tables()[kind].ids());
+            }
+        }
+        ids.into_iter().map(EntityId).collect()
+    }
+
+    fn cell_part(&self, entity: EntityId) -> Option<(&'a shard::World, EntityRef<'a>)> {
+        self.parts(entity).find(|(world, _)| world.space.is_some())
+    }
+
+    fn parts(&self, id: EntityId) -> impl Iterator<Item = (&'a shard::World, EntityRef<'a>)> {
+        let worlds = self.0.iter().map(|shard| &shard.world);
+        worlds.filter_map(move |world| Some((world, world.entities.get(id.0)?)))
+    }
 }

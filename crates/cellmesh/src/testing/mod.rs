@@ -40,25 +40,37 @@
 
 mod client;
 mod control;
+#[cfg(test)]
+mod fenced_copy;
+mod files;
 mod host;
+mod import;
 mod inspect;
+mod line;
 mod operator;
 mod outside;
 mod players;
+mod recorder;
+mod rehearsal;
+mod replay;
 pub(crate) mod store;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use cellmesh_proto::{
     Destination, Micros, SECOND, ShardId,
-    shard::{Mail, MailBatch, Records},
+    machine::Library,
+    shard::{Mail, MailBatch, Manifest, Records},
 };
 pub use client::{Client, ClientId, Ticket};
 pub use control::Shard;
+pub use files::OpenError;
 pub use outside::{GiftLimits, HttpRequest};
 use prost::Message;
+pub use rehearsal::{Rehearsal, Report};
+pub use replay::{Departure, Replay};
 
-use self::{host::Host, operator::Operator, store::Store};
+use self::{host::Host, operator::Operator, recorder::Recorder, store::Store};
 use crate::{
     Game,
     blueprint::{Blueprint, micros},
@@ -85,7 +97,8 @@ const PATIENCE: Micros = 300 * SECOND;
 /// Time passes only in the methods that say so. A method that waits panics after five minutes of the game's time. So does
 /// any step in which the engine logs an error, such as a handler's panic, unless errors are [expected](Self::expect_errors).
 pub struct World {
-    blueprint: Arc<Blueprint>,
+    /// What new pods run.
+    code: Code,
     now: Micros,
     random: fastrand::Rng,
     faults: f32,
@@ -101,9 +114,32 @@ pub struct World {
     endpoints: outside::Endpoints,
     searcher: cellmesh_nav::Searcher,
     /// By the space's name and the tiles that have changed.
-    grids: BTreeMap<(String, Vec<u32>), cellmesh_nav::Grid>,
+    terrains: BTreeMap<String, host::KnownTerrain>,
     /// `None` while errors are not expected.
     errors: Option<Vec<String>>,
+    /// Those of the errors that are a system's panics.
+    system_panics: std::collections::BTreeSet<String>,
+    recorder: Recorder,
+    /// How many shards have been opened.
+    runs: u64,
+}
+
+/// One version of the game. A rehearsal loads it from a file, so only bytes pass to it, as from a pod.
+struct Code {
+    library: Arc<dyn Library>,
+    manifest: Manifest,
+}
+
+impl Code {
+    fn new(library: Arc<dyn Library>) -> Self {
+        let manifest = Manifest::decode(library.manifest()).expect("a library has a manifest");
+        Self { library, manifest }
+    }
+
+    #[track_caller]
+    fn of(game: Game) -> Self {
+        Self::new(check(game).into_library("test"))
+    }
 }
 
 impl World {
@@ -119,12 +155,18 @@ impl World {
     /// As [`new`](Self::new). The seed decides the game's random numbers and the network's faults.
     #[track_caller]
     pub fn with_seed(game: Game, seed: u64) -> Self {
-        let blueprint = check(game);
+        let mut world = Self::unopened(Code::of(game), Store::new(BASE_SHARDS), seed);
+        world.open_missing();
+        world.step();
+        world
+    }
+
+    fn unopened(code: Code, store: Store, seed: u64) -> Self {
         let random = fastrand::Rng::with_seed(seed);
         // A shard seeds its random numbers from the time at which it is made.
         let now = START + seed % 1_000_000 * SECOND;
-        let mut world = Self {
-            blueprint,
+        Self {
+            code,
             now,
             random,
             faults: 0.0,
@@ -132,18 +174,18 @@ impl World {
             saves: true,
             has_storage: true,
             hosts: Default::default(),
-            store: Default::default(),
+            store,
             network: Default::default(),
             clients: Default::default(),
             operator: Default::default(),
             endpoints: Default::default(),
             searcher: Default::default(),
-            grids: Default::default(),
+            terrains: Default::default(),
             errors: None,
-        };
-        world.open_missing();
-        world.step();
-        world
+            system_panics: Default::default(),
+            recorder: Recorder::default(),
+            runs: 0,
+        }
     }
 
     /// The time since the Unix epoch, as [`Ctx::now`](crate::Ctx::now) gives it.
@@ -207,7 +249,7 @@ impl World {
                 }
                 Destination::Shard(shard) => {
                     if let Some(host) = self.hosts.get_mut(&shard) {
-                        host.inputs.mail.push(batch.mail.clone());
+                        host.inputs.mail.push(batch.clone());
                     }
                 }
             }
@@ -250,29 +292,27 @@ impl World {
     }
 
     /// Starts each shard that should run and does not.
+    #[track_caller]
     fn open_missing(&mut self) {
-        let spaces = self
-            .blueprint
-            .spaces
-            .iter()
-            .filter(|space| !space.is_template);
-        let permanent = (0..BASE_SHARDS.into())
-            .map(ShardId)
-            .chain(spaces.map(|space| ShardId::of_space(&space.name)));
-        for shard in Vec::from_iter(permanent.chain(self.store.open_cells())) {
+        if let Err(reason) = self.try_open_missing() {
+            panic!("{reason}");
+        }
+    }
+
+    fn try_open_missing(&mut self) -> Result<(), String> {
+        let spaces = self.code.manifest.spaces.iter();
+        let permanent = (0..self.store.base_shards.into()).chain(spaces.filter_map(|it| it.shard));
+        for shard in Vec::from_iter(permanent.map(ShardId).chain(self.store.open_cells())) {
             if !self.hosts.contains_key(&shard) {
                 let (generation, records) = self.store.recover(shard);
-                self.open(
-                    shard,
-                    generation,
-                    Records {
-                        records,
-                        ..Records::default()
-                    },
-                    self.now,
-                );
+                let records = Records {
+                    records,
+                    ..Records::default()
+                };
+                self.open_shard(shard, generation, records.encode_to_vec().into(), self.now)?;
             }
         }
+        Ok(())
     }
 }
 

@@ -12,12 +12,12 @@ use cellmesh_proto::{
     },
 };
 
-use super::{BASE_SHARDS, World, store::Store};
+use super::{World, store::Store};
 use crate::{Call, Data, Mailbox, Refusal, data, ids};
 
-/// The shard that the test's calls come from. Its id is one past the base shards, so that it is no
-/// entity's home.
-pub(super) const SHARD: ShardId = ShardId(BASE_SHARDS as u64);
+/// The shard that the test's calls come from. Its id is beyond any world's base shards, so that it is
+/// no entity's home.
+pub(super) const SHARD: ShardId = ShardId(ShardId::OUTSIDE.0 - 1);
 
 #[derive(Default)]
 pub(super) struct Operator {
@@ -88,7 +88,7 @@ impl Operator {
         let mut batches = Vec::new();
         for (&to, outbox) in &mut self.outboxes {
             let floor = outbox.floor();
-            let home = to.id().home(BASE_SHARDS);
+            let home = to.id().home(store.base_shards);
             let envelopes = Vec::from_iter(outbox.poll(now).map(|(number, call)| {
                 let payload = Some(Payload {
                     trace: Bytes::new(),
@@ -107,7 +107,7 @@ impl Operator {
                 }
             }));
             let home = if store.find_space(home) == InstanceStatus::Closed {
-                home.fallback_home(BASE_SHARDS)
+                home.fallback_home(store.base_shards)
             } else {
                 home
             };

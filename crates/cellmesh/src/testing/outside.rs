@@ -86,10 +86,7 @@ impl World {
             expires,
         } = limits;
         let reward = data::encode(&reward);
-        if let Err(reason) = self
-            .blueprint
-            .check_gift(&reward, &self.blueprint.built_in_tables)
-        {
+        if let Err(reason) = self.code.library.check_gift(reward.clone()) {
             panic!("the game refuses the reward: {reason}");
         }
         let codes = codes.iter().map(|code| plain_code(code)).collect();

@@ -3,10 +3,13 @@
 use std::{ops::Index, time::Duration};
 
 use cellmesh_proto::shard::{self, Id};
-use cellmesh_replica::Value;
+use cellmesh_replica::{Latency, Value};
 
-use super::{Client, ClientId, Ticket, World, client::Goodbye};
-use crate::{Call, EntityId, Refusal, data, hooks::Visitor, ids};
+use super::{
+    Client, ClientId, Ticket, World,
+    client::{Goodbye, HeldInput},
+};
+use crate::{Call, EntityId, Input, Message, Refusal, data, hooks::Visitor, ids};
 
 /// Long enough for an avatar to load and enter the world, on a network without faults.
 const SETTLING_TIME: Duration = Duration::from_millis(500);
@@ -29,6 +32,10 @@ impl World {
     /// Like [`connect`](Self::connect), with an identity, an address or a region.
     pub fn connect_as(&mut self, user: &str, name: &str, visitor: Visitor) -> ClientId {
         let account = EntityId(Id::hashed(ids::digest(&[b"test user", user.as_bytes()])));
+        self.connect_account(account, name, visitor)
+    }
+
+    fn connect_account(&mut self, account: EntityId, name: &str, visitor: Visitor) -> ClientId {
         let [subject, region] = [visitor.subject, visitor.region].map(Option::unwrap_or_default);
         let visitor = Some(shard::Visitor {
             subject,
@@ -41,8 +48,13 @@ impl World {
             logged_in_at: self.now,
             ..shard::Login::default()
         };
-        self.clients
-            .push(Client::new(self.clients.len(), account, login, self.now));
+        self.clients.push(Client::new(
+            self.clients.len(),
+            account,
+            login,
+            self.store.base_shards,
+            self.now,
+        ));
         ClientId(self.clients.len() - 1)
     }
 
@@ -54,6 +66,19 @@ impl World {
     #[track_caller]
     pub fn log_in(&mut self, user: &str) -> ClientId {
         let client = self.connect(user, user);
+        self.await_login(client)
+    }
+
+    /// As [`log_in`](Self::log_in), for an account of a world that was [opened](Self::open). `name` is
+    /// what the game's `Login` gets.
+    #[track_caller]
+    pub fn log_in_as(&mut self, account: EntityId, name: &str) -> ClientId {
+        let client = self.connect_account(account, name, Visitor::default());
+        self.await_login(client)
+    }
+
+    #[track_caller]
+    fn await_login(&mut self, client: ClientId) -> ClientId {
         self.run_until(|world| {
             world[client].replica().account().is_some() || world[client].closed().is_some()
         });
@@ -84,7 +109,7 @@ impl World {
         name: &str,
         args: Value,
     ) -> Result<Value, Refusal> {
-        let ticket = self.clients[client.0].call::<()>(name, &args);
+        let ticket = self.clients[client.0].call::<()>(name, &args, self.now);
         self.wait_for(|world| world[client].outcome(&ticket))
     }
 
@@ -94,8 +119,27 @@ impl World {
     /// If the client is closed.
     #[track_caller]
     pub fn send_from<C: Call>(&mut self, client: ClientId, call: C) -> Ticket<C> {
-        let args = cellmesh_replica::decode(&data::encode(&call)).expect("a call is MessagePack");
-        self.clients[client.0].call(C::NAME, &args)
+        self.clients[client.0].call(C::NAME, &arguments_of(&call), self.now)
+    }
+
+    /// Has a client send an input for each tick from now on, as when a key is held down. `None` stops
+    /// that. To send a single input, use [`send_from`](Self::send_from).
+    pub fn hold_input<I: Input>(&mut self, client: ClientId, input: Option<I>) {
+        let held = &mut self.clients[client.0].held_input;
+        let due_at = held.as_ref().map_or(self.now, |held| held.due_at);
+        *held = input.map(|input| HeldInput {
+            name: <I as Message>::NAME,
+            args: arguments_of(&input),
+            due_at,
+        });
+    }
+
+    /// Delays what a client sends and receives, as `cellmesh dev --latency-ms --jitter-ms` does. A round
+    /// trip takes `round_trip` longer, and up to `jitter` more or less.
+    pub fn set_latency(&mut self, client: ClientId, round_trip: Duration, jitter: Duration) {
+        self.clients[client.0]
+            .line
+            .set_latency(Latency::new(round_trip, jitter));
     }
 
     /// Closes a connection for good. The game learns of the logout as time passes.
@@ -122,6 +166,10 @@ impl World {
     pub fn set_stalled(&mut self, client: ClientId, stalled: bool) {
         self.clients[client.0].stalled = stalled;
     }
+}
+
+fn arguments_of(call: &impl Call) -> Value {
+    cellmesh_replica::decode(&data::encode(call)).expect("a call is MessagePack")
 }
 
 impl Index<ClientId> for World {

@@ -2,14 +2,19 @@
 #![allow(clippy::unwrap_used)]
 
 mod avatars;
+mod borders;
+mod buildings;
 mod calls;
 mod crowds;
 mod definitions;
 mod durable;
 mod entities;
 mod game;
+mod hosting;
+mod inputs;
 mod instances;
 mod limits;
+mod meshes;
 mod misuse;
 mod modules;
 mod movement;
@@ -21,13 +26,14 @@ mod plain;
 mod probe;
 mod properties;
 mod recovery;
+mod rehearsals;
+mod relations;
 mod replication;
 mod replies;
 mod resume;
-mod seams;
+mod rewind;
 mod sessions;
 mod systems;
-mod ties;
 mod tiles;
 mod trades;
 mod upgrades;

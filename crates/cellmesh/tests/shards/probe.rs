@@ -156,7 +156,7 @@ pub(crate) fn snapshots(world: &World) -> Vec<Records> {
         .collect()
 }
 
-/// How many shards have an entity's cell part, running, frozen or stowed.
+/// How many shards have an entity's cell part, running, frozen or offline.
 pub(crate) fn copies(world: &World, entity: EntityId) -> usize {
     let addresses = snapshots(world)
         .into_iter()

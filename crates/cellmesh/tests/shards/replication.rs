@@ -77,7 +77,7 @@ fn a_team_s_fields_come_and_go_with_the_team_and_the_entity_stays_in_view() {
 }
 
 #[test]
-fn a_gate_that_stalls_holds_a_bounded_backlog_and_is_then_started_afresh() {
+fn a_gate_that_stalls_holds_a_bounded_backlog() {
     let (mut world, [stalled, other]) = joined(0);
     world.set_stalled(stalled, true);
     world.run(20 * SECOND);
@@ -100,6 +100,43 @@ fn a_gate_that_stalls_holds_a_bounded_backlog_and_is_then_started_afresh() {
             .count()
             <= 256
     );
+}
+
+#[derive(Call)]
+#[call(client)]
+struct Shout {
+    number: u32,
+}
+
+/// The harness's clients cannot skip ticks, and their replicas refuse a frame that does.
+#[test]
+fn a_client_whose_gate_is_behind_misses_no_call_and_catches_up_without_a_reset() {
+    let (mut world, [behind, other]) = joined(0);
+    let speaker = world[other].entity();
+    world.run(SECOND);
+    let before = world[behind].events().len();
+
+    world.set_stalled(behind, true);
+    for number in 0..5 {
+        world.call(other, go("a", number as f32)).unwrap();
+        world.call(other, set(&number.to_string())).unwrap();
+        act(&mut world, speaker.cell(), move |ctx| {
+            ctx.tell(ctx.viewers(), Shout { number })
+        });
+        world.run(SECOND);
+    }
+    world.set_stalled(behind, false);
+    world.run(3 * SECOND);
+
+    let client = &world[behind];
+    let heard = client.received::<Shout>();
+    assert_eq!(
+        Vec::from_iter(heard.iter().map(|shout| shout.number)),
+        [0, 1, 2, 3, 4]
+    );
+    assert_eq!(client.get::<Body>(speaker).unwrap().public, "public 4");
+    assert_eq!(client.position(speaker), world[other].position(speaker));
+    assert!(!client.events()[before..].contains(&Event::Reset(Part::Cell)));
 }
 
 #[derive(Data, Clone, Debug, Default, PartialEq)]

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use cellmesh_mesh::Secret;
-use clap::{Args, Subcommand};
+use clap::{Args, Subcommand, value_parser};
 
 #[derive(Args)]
 pub(crate) struct Ctl {
@@ -58,19 +58,30 @@ pub(crate) enum CtlCommand {
     Pods,
     /// List the shards, and who runs each
     Shards,
-    /// List the players who are connected, newest first
+    /// List the players who are connected, or search among all
     Players {
-        /// List only players with this in their name, ids, subject, address or region
+        /// The start of a player's name, or an account. Of those who are connected, also any part of the
+        /// login name, the ids, the subject, the address or the region
         search: Option<String>,
         /// The most rows to list, up to 1,000
         #[arg(long, value_name = "N", default_value_t = 100)]
         limit: u32,
+    },
+    /// Print one player's entities, identities, ban and recent events, and what operators did, as JSON
+    Player {
+        /// The account's 32 hex digits, from `players`
+        account: String,
+        /// Show only the events of this name
+        #[arg(long, value_name = "NAME")]
+        event: Option<String>,
     },
     /// Print one entity's state as JSON, without waking it
     Entity {
         /// The entity: its id of 32 hex digits, a service's kind, or KIND:NAME
         entity: String,
     },
+    #[command(flatten)]
+    Observe(Observe),
     /// Move a shard to another pod, where balancing leaves it for ten minutes
     Move {
         /// The shard, such as cell/meadow or base/7
@@ -185,12 +196,48 @@ pub(crate) enum CtlCommand {
 }
 
 #[derive(Subcommand)]
+pub(crate) enum Observe {
+    /// Trace all that one player does, whatever the sampler says, and print the links
+    Trace {
+        /// A player's name or account, or the avatar or the login name of one who is connected
+        player: String,
+        /// How long to trace, up to 1h
+        #[arg(long = "for", value_name = "TIME", value_parser = seconds, default_value = "5m")]
+        seconds: u64,
+    },
+    /// Print an entity's calls, refusals, changes and log lines as they happen
+    Tail {
+        /// The entity: its id of 32 hex digits, a service's kind, or KIND:NAME
+        entity: String,
+        /// How long to follow it, up to 1h
+        #[arg(long = "for", value_name = "TIME", value_parser = seconds, default_value = "1h")]
+        seconds: u64,
+    },
+    /// Record a space or the whole world, for a test to replay
+    Record {
+        /// The new file
+        file: PathBuf,
+        /// The space or the match, as `shards` names it [default: all shards]
+        #[arg(long, value_name = "NAME")]
+        space: Option<String>,
+        /// How long to record, up to 1h
+        #[arg(long = "for", value_name = "TIME", value_parser = seconds, default_value = "1m")]
+        seconds: u64,
+        /// Stop before the file is larger
+        #[arg(long, value_name = "MIB", default_value_t = RECORDING_MIB, value_parser = value_parser!(u16).range(1..=4096))]
+        max_mib: u16,
+    },
+}
+
+pub(crate) const RECORDING_MIB: u16 = 64;
+
+#[derive(Subcommand)]
 pub(crate) enum CtlTokens {
     /// Make a token, and print it this once
     Create {
         /// What the audit log calls the token's holder
         name: String,
-        /// What the token allows: read, operate, or call:NAME for one admin call; with commas
+        /// What the token allows: read, operate, observe, or call:NAME for one admin call; with commas
         /// between them
         #[arg(long, value_name = "SCOPE", value_delimiter = ',', required = true)]
         scopes: Vec<String>,
@@ -267,10 +314,15 @@ pub(crate) enum CtlAccount {
 
 #[derive(Subcommand)]
 pub(crate) enum CtlTables {
+    /// Print the live tables as JSON, with up to 1,000 rows of each
+    Show,
     /// Check a folder's tables, and put all of them in place or none
     Push {
         #[arg(value_name = "DIR")]
         folder: PathBuf,
+        /// Only show what would change
+        #[arg(long)]
+        dry_run: bool,
     },
 }
 

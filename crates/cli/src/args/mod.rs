@@ -2,16 +2,16 @@
 
 mod access;
 mod ctl;
+mod navigation;
 mod outside;
 mod services;
 
-use std::path::PathBuf;
+use std::{path::PathBuf, time::Duration};
 
-use cellmesh_client::GateAddress;
-use cellmesh_nav::{Query, Tile};
-use clap::{ArgGroup, Args, Parser, Subcommand, ValueEnum, value_parser};
+use cellmesh_client::{GateAddress, Latency};
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 
-pub(crate) use self::{ctl::*, services::*};
+pub(crate) use self::{ctl::*, navigation::*, services::*};
 
 /// A game server engine that moves a live world between pods.
 #[derive(Parser)]
@@ -33,8 +33,13 @@ pub(crate) enum Command {
     Dev(Box<Dev>),
     /// Play with many real clients, and check that nothing is lost
     Bots(Bots),
+    /// Have bots play in a simulated world while its pods move, split, die and are upgraded
+    Rehearse(Rehearse),
     /// Find shortest paths on a map, and print the length and the waypoints of each
     Path(Path),
+    /// Work with navigation meshes
+    #[command(subcommand)]
+    Nav(Nav),
     /// Write a game's types for a client
     Codegen(Codegen),
     /// Work with designers' tables
@@ -149,15 +154,13 @@ pub(crate) struct Bots {
         default_value = "ws://127.0.0.1:7700/ws"
     )]
     pub(crate) gate: GateAddress,
-    /// What the bots play: a bundled game, `roam` for Realm's open world, or `starter` for a game
-    /// from `cellmesh new`
-    #[arg(
-        long,
-        env = "CELLMESH_SCENARIO",
-        value_name = "NAME",
-        default_value = "realm"
-    )]
-    pub(crate) scenario: String,
+    /// What the bots play: a bundled game, `roam` for Realm's open world, `starter` for the tutorial's
+    /// game, or `schema` to go by the schema alone [default: what fits the gate's game]
+    #[arg(long, env = "CELLMESH_SCENARIO", value_name = "NAME")]
+    pub(crate) scenario: Option<String>,
+    /// The game whose own bot plays, if it has one: a library's file or a Cargo project's folder
+    #[arg(long, env = "CELLMESH_GAME", value_name = "GAME")]
+    pub(crate) game: Option<String>,
     /// How many bots play. Each is a new guest, who stays in the world's database
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = value_parser!(u32).range(1..=100_000))]
     pub(crate) players: u32,
@@ -165,52 +168,55 @@ pub(crate) struct Bots {
     #[arg(long, value_name = "S", default_value_t = 30, value_parser = value_parser!(u32).range(1..))]
     pub(crate) seconds: u32,
     /// In skirmish, give each unit a connection of its own
-    #[arg(long)]
+    #[arg(long, requires = "scenario")]
     pub(crate) unit_connections: bool,
+    #[command(flatten)]
+    pub(crate) network: Network,
+    /// Never tell the server which tick was drawn, to see how hits fare without rewind
+    #[arg(long)]
+    pub(crate) no_rewind: bool,
     /// Print the report as one JSON object
     #[arg(long)]
     pub(crate) json: bool,
 }
 
 #[derive(Args)]
-#[command(group(ArgGroup::new("work").args(["scen", "from", "svg"]).multiple(true).required(true)))]
-pub(crate) struct Path {
-    /// A Moving AI .map, or a Tiled .tmx or .tmj
-    pub(crate) map: PathBuf,
-    /// Answer each query of a Moving AI scenario file
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["from", "to"])]
-    pub(crate) scen: Option<PathBuf>,
-    /// The start of one query, counted from 0,0 at the top left
-    #[arg(long, value_name = "X,Y", value_parser = tile, allow_hyphen_values = true, requires = "to")]
-    pub(crate) from: Option<Tile>,
-    /// The goal of that query
-    #[arg(long, value_name = "X,Y", value_parser = tile, allow_hyphen_values = true, requires = "from")]
-    pub(crate) to: Option<Tile>,
-    /// The agent's radius, in tiles
-    #[arg(long, value_name = "R", value_parser = radius, default_value_t = 0.0)]
-    pub(crate) radius: f32,
-    /// Where the goal cannot be reached, go to the nearest tile that can
-    #[arg(long)]
-    pub(crate) nearest: bool,
-    /// Let path segments run at any angle
-    #[arg(long)]
-    pub(crate) smooth: bool,
-    /// Draw the map and the paths into this SVG file
+pub(crate) struct Rehearse {
+    #[command(flatten)]
+    pub(crate) game: GameArg,
+    /// A new version to roll out halfway: a library's file or a Cargo project's folder
+    #[arg(long, value_name = "GAME")]
+    pub(crate) to: Option<String>,
+    /// Decides all that happens
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub(crate) seed: u64,
+    /// How many bots play
+    #[arg(long, value_name = "N", default_value_t = 12, value_parser = value_parser!(u32).range(1..=1000))]
+    pub(crate) players: u32,
+    /// How often each kind of mishap happens
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u32).range(1..=1000))]
+    pub(crate) rounds: u32,
+    /// Write the last trial, which is the one with the fault, to a new file for a test to replay
     #[arg(long, value_name = "FILE")]
-    pub(crate) svg: Option<PathBuf>,
+    pub(crate) record: Option<PathBuf>,
 }
 
-fn tile(text: &str) -> Result<Tile, &'static str> {
-    let tile = text
-        .split_once(',')
-        .and_then(|(x, y)| x.trim().parse().ok().zip(y.trim().parse().ok()));
-    tile.ok_or("expected a column and a row, such as 12,7")
+// These have no environment variables, which would slow both ends.
+#[derive(Args)]
+pub(crate) struct Network {
+    /// Make each client's round trip longer by this much, half of it each way
+    #[arg(long, value_name = "MS", default_value_t = 0, value_parser = value_parser!(u64).range(..=2000))]
+    latency_ms: u64,
+    /// Let the round trip vary by up to this much more or less. Messages keep their order
+    #[arg(long, value_name = "MS", default_value_t = 0, value_parser = value_parser!(u64).range(..=2000))]
+    jitter_ms: u64,
 }
 
-fn radius(text: &str) -> Result<f32, String> {
-    let radius = text
-        .parse()
-        .ok()
-        .filter(|radius| (0.0..=Query::RADIUS_MAX).contains(radius));
-    radius.ok_or_else(|| format!("expected a number from 0 to {}", Query::RADIUS_MAX))
+impl Network {
+    pub(crate) fn latency(&self) -> Latency {
+        Latency::new(
+            Duration::from_millis(self.latency_ms),
+            Duration::from_millis(self.jitter_ms),
+        )
+    }
 }

@@ -37,6 +37,17 @@ pub(crate) struct Dev {
     /// cluster
     #[arg(long, env = "CELLMESH_CELL_PODS", value_name = "N", default_value_t = 1, value_parser = value_parser!(u8).range(1..=8))]
     pub(crate) cell_pods: u8,
+    /// Record the world in this new file until it is full or the world stops, for a test to replay
+    #[arg(long, value_name = "FILE")]
+    pub(crate) record: Option<PathBuf>,
+    /// Record only this space, or the first instance of this template
+    #[arg(long, value_name = "NAME", requires = "record")]
+    pub(crate) record_space: Option<String>,
+    /// Stop recording before the file is larger
+    #[arg(long, value_name = "MIB", default_value_t = super::RECORDING_MIB, value_parser = value_parser!(u16).range(1..=4096))]
+    pub(crate) record_max_mib: u16,
+    #[command(flatten)]
+    pub(crate) network: super::Network,
     #[command(flatten)]
     pub(crate) access: Access,
     #[command(flatten)]
@@ -162,6 +173,7 @@ impl Cells {
         cellmesh_host::Config {
             library,
             write_behind,
+            paused_move_bytes_max: cellmesh_host::Config::PAUSED_MOVE_BYTES_MAX,
             capacity: self.cells_per_pod.unwrap_or(cpus.get() as u32),
             reports_unknown_arguments: false,
         }

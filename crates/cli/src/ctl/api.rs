@@ -5,7 +5,9 @@ use std::{fmt, fs, net::IpAddr, time::Duration};
 use anyhow::{Context, Result, anyhow};
 use cellmesh_mesh::{Secret, http, tls};
 use cellmesh_proto::digest;
-use reqwest::{Certificate, Client, Method, RequestBuilder, Url, redirect::Policy};
+use reqwest::{
+    Certificate, Client, Method, RequestBuilder, Response, StatusCode, Url, redirect::Policy,
+};
 use serde_json::Value;
 
 use crate::args::Remote;
@@ -119,34 +121,59 @@ impl Api {
             .await
     }
 
+    /// Posts a request whose answer lasts for some seconds.
+    pub(super) async fn open_stream(
+        &self,
+        path: &str,
+        body: Value,
+        seconds: u64,
+    ) -> Result<Response> {
+        let deadline = DEADLINE.saturating_add(Duration::from_secs(seconds.min(u32::MAX.into())));
+        let request = self.request(Method::POST, &[path]).json(&body);
+        let response = self.reach(request.timeout(deadline)).await?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        Err(self.failure_in(response).await)
+    }
+
     pub(super) async fn send(&self, request: RequestBuilder) -> Result<Value> {
+        let response = self.reach(request).await?;
+        let status = response.status();
+        if !status.is_success() {
+            return Err(self.failure_in(response).await);
+        }
+        response.json().await.map_err(|_| self.stranger(status))
+    }
+
+    async fn reach(&self, request: RequestBuilder) -> Result<Response> {
         let unreachable = || {
             format!(
                 "cannot reach an admin port at {}; name one with --admin. With TLS that takes https://, and perhaps --admin-ca",
                 self.admin
             )
         };
-        let response = request
-            .send()
-            .await
-            .map_err(reqwest::Error::without_url)
-            .with_context(unreachable)?;
+        let sent = request.send().await;
+        sent.map_err(reqwest::Error::without_url)
+            .with_context(unreachable)
+    }
 
+    async fn failure_in(&self, response: Response) -> anyhow::Error {
         let status = response.status();
-        let answer = response.json::<Value>().await.ok();
-        match answer.as_ref().map(|answer| answer["error"].as_str()) {
-            Some(Some(error)) if !status.is_success() => {
-                let error = super::print::harmless(error).to_string();
-                Err(if status.is_client_error() {
-                    Rejected(error).into()
-                } else {
-                    anyhow!(error)
-                })
-            }
-            _ => answer
-                .filter(|_| status.is_success())
-                .with_context(|| format!("{} answers {status}; is it the admin port?", self.admin)),
+        let answer: Value = response.json().await.unwrap_or_default();
+        let Some(error) = answer["error"].as_str() else {
+            return self.stranger(status);
+        };
+        let error = super::print::harmless(error).to_string();
+        if status.is_client_error() {
+            Rejected(error).into()
+        } else {
+            anyhow!(error)
         }
+    }
+
+    fn stranger(&self, status: StatusCode) -> anyhow::Error {
+        anyhow!("{} answers {status}; is it the admin port?", self.admin)
     }
 }
 

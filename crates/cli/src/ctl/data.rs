@@ -1,4 +1,4 @@
-//! The commands for a game's data: gift codes, accounts and statistics.
+//! The commands for a game's data: players, gift codes, accounts and statistics.
 
 use anyhow::Result;
 use reqwest::Method;
@@ -12,6 +12,24 @@ use super::{
     say,
 };
 use crate::args::{CtlAccount, CtlGifts};
+
+pub(super) async fn players(api: &Api, search: Option<String>, limit: u32) -> Result<Answer> {
+    let query = [("search", search), ("limit", Some(limit.to_string()))];
+    Ok(say(api.get(&["players"], &query).await?, |found| {
+        let columns = [
+            "account", "online", "playing", "subject", "address", "region", "gate", "since",
+            "name", "names",
+        ];
+        let rows = table(&found["players"], &columns);
+        let shown = found["players"].as_array().map_or(0, Vec::len);
+        let mut words = format!("{rows}\n{shown} of {} shown.", found["total"]);
+        if !found["incomplete"].is_null() {
+            let reason = text(&found["incomplete"]);
+            words += &format!(" This may be incomplete: {reason}");
+        }
+        words
+    }))
+}
 
 pub(super) async fn gifts(api: &Api, command: CtlGifts) -> Result<Answer> {
     Ok(match command {

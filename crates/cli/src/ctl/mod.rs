@@ -4,7 +4,9 @@ mod api;
 mod archive;
 mod call;
 mod data;
+mod observe;
 mod print;
+mod tables;
 
 use std::{
     io::{self, Write},
@@ -12,18 +14,13 @@ use std::{
 };
 
 use anyhow::Result;
-use cellmesh_tables::Tables;
-use reqwest::Method;
 use serde_json::{Value, json};
 
 use self::{
     api::Api,
     print::{table, text},
 };
-use crate::{
-    args::{Ctl, CtlCommand, CtlTables, CtlTokens},
-    tables,
-};
+use crate::args::{Ctl, CtlCommand, CtlTables, CtlTokens};
 
 /// A command's result, as JSON for scripts and as text for people.
 struct Answer {
@@ -46,6 +43,10 @@ pub(crate) async fn run(Ctl { remote, command }: Ctl) -> Result<ExitCode> {
     let Answer { value, words } = match command {
         CtlCommand::Export(args) => archive::copy_world(&args, true).await?,
         CtlCommand::Import(args) => archive::copy_world(&args, false).await?,
+        CtlCommand::Observe(command) => {
+            observe::run(&Api::new(&remote)?, command, remote.json).await?;
+            return Ok(ExitCode::SUCCESS);
+        }
         command => ask(&Api::new(&remote)?, command).await?,
     };
 
@@ -85,13 +86,8 @@ async fn ask(api: &Api, command: CtlCommand) -> Result<Answer> {
             let columns = ["name", "owner", "entities", "load", "epoch", "generation", "version", "pinned"];
             list(api.get(&["shards"], &[]).await?, &columns)
         }
-        CtlCommand::Players { search, limit } => {
-            say(api.get(&["players"], &[("search", search), ("limit", Some(limit.to_string()))]).await?, |it| {
-                let columns = ["account", "playing", "subject", "address", "region", "gate", "since", "name"];
-                let shown = it["players"].as_array().map_or(0, Vec::len);
-                format!("{}\n{shown} of {} shown.", table(&it["players"], &columns), it["total"])
-            })
-        }
+        CtlCommand::Players { search, limit } => data::players(api, search, limit).await?,
+        CtlCommand::Player { account, event } => say(api.get(&["players", &account], &[("event", event)]).await?, print::json),
         CtlCommand::Entity { entity } => say(api.get(&["entities", &entity], &[]).await?, print::json),
         CtlCommand::Move { shard, to } => say(api.post(&["move"], json!({ "shard": shard, "to": to })).await?, |it| {
             let [shard, from, to, pause] = ["shard", "from", "to", "pause_ms"].map(|key| text(&it[key]));
@@ -152,11 +148,9 @@ async fn ask(api: &Api, command: CtlCommand) -> Result<Answer> {
             api.get(&["world"], &[]).await?;
             say(json!({ "url": api.console() }), |_| api.console())
         }
-        CtlCommand::Tables(CtlTables::Push { folder }) => {
-            let tables = Tables::read_folder(&folder)?;
-            let pushed = api.send(api.request(Method::PUT, &["tables"]).body(tables.encode())).await?;
-            say(pushed, |_| format!("Every shard runs with {}.", tables::summary(&tables)))
-        }
-        CtlCommand::Export(_) | CtlCommand::Import(_) => unreachable!("they need no admin port"),
+        CtlCommand::Tables(CtlTables::Show) => say(api.get(&["tables"], &[]).await?, print::json),
+        CtlCommand::Tables(CtlTables::Push { folder, dry_run: false }) => tables::push(api, &folder).await?,
+        CtlCommand::Tables(CtlTables::Push { folder, dry_run: true }) => tables::preview(api, &folder).await?,
+        CtlCommand::Export(_) | CtlCommand::Import(_) | CtlCommand::Observe(_) => unreachable!("`run` has taken these"),
     })
 }

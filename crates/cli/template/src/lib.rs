@@ -3,12 +3,13 @@
 //! The game has three kinds of entity: `Player`, `Monster` and `Field`. Each lists its components
 //! (its state), its handlers (which run on a call) and its systems (which run every tick).
 
+mod bot;
 #[path = "../tables/generated.rs"]
 mod tables;
 #[cfg(test)]
 mod tests;
 
-use cellmesh::prelude::*;
+use cellmesh::{Census, prelude::*};
 use tables::Species;
 
 /// The length of the square field's side, in metres.
@@ -28,6 +29,18 @@ pub fn game() -> Game {
     Game::new::<Player>("mygame")
         .tables(tables::all())
         .space(field)
+        .bot::<bot::Hunter>()
+        .invariant("all gold adds up", gold_adds_up)
+}
+
+/// `cellmesh rehearse` checks this after each move and crash.
+fn gold_adds_up(census: &Census) -> Result<(), String> {
+    let held: u32 = census.all::<Purse>().map(|(_, purse)| purse.gold).sum();
+    let earned: u32 = census.all::<Purse>().map(|(_, purse)| purse.earned).sum();
+    if held != earned {
+        return Err(format!("players have earned {earned}, and hold {held}"));
+    }
+    Ok(())
 }
 
 /// A player has two parts. The base part keeps what the player owns, and the cell part runs about
@@ -38,7 +51,14 @@ impl Kind for Player {
     const NAME: &str = "Player";
 
     fn define(parts: &mut Parts) {
-        parts.base().with::<Purse>().on(log_in).on(collect);
+        parts
+            .base()
+            .with::<Purse>()
+            .on(log_in)
+            .on(collect)
+            .on(tip)
+            .on(take_coin)
+            .on(refund);
         parts
             .cell()
             .with::<Runner>()
@@ -54,6 +74,9 @@ struct Purse {
     #[sync(owner)]
     #[persist]
     gold: u32,
+    /// All bounties so far.
+    #[persist]
+    earned: u32,
 }
 
 #[derive(Component, Default)]
@@ -128,6 +151,42 @@ fn strike(
 #[handler]
 fn collect(bounty: Bounty, purse: &mut Purse) {
     purse.gold += bounty.gold;
+    purse.earned += bounty.gold;
+}
+
+/// Gives another player a coin.
+#[derive(Call)]
+#[call(exposed)]
+struct Tip {
+    to: EntityId,
+}
+
+#[derive(Call)]
+struct Coin;
+
+#[derive(Refusal)]
+#[refusal("You have no gold.")]
+struct NoGold;
+
+/// The coin is sent durably, so that no crash can keep the payment and lose the coin.
+#[handler]
+fn tip(Tip { to }: Tip, ctx: &mut Ctx, purse: &mut Purse) -> Result<(), NoGold> {
+    purse.gold = purse.gold.checked_sub(1).ok_or(NoGold)?;
+    ctx.send_durably(to.base(), Coin);
+    Ok(())
+}
+
+#[handler]
+fn take_coin(_: Coin, purse: &mut Purse) {
+    purse.gold += 1;
+}
+
+/// A coin comes back if its receiver is no player.
+#[handler]
+fn refund(reply: Reply<Coin>, purse: &mut Purse) {
+    if reply.result.is_err() {
+        purse.gold += 1;
+    }
 }
 
 struct Monster;

@@ -35,6 +35,11 @@ impl Ledger {
         }
     }
 
+    /// Stops waiting for an answer.
+    pub(super) fn forgive(&mut self, number: u64) {
+        self.open.remove(&number);
+    }
+
     pub(super) fn unanswered(&self) -> u64 {
         self.open.len() as u64
     }

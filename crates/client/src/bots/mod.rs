@@ -4,6 +4,7 @@
 //! also number calls that travel beyond the entity that it calls, and report what it finds wrong
 //! with its replica.
 
+mod any_game;
 mod ledger;
 mod player;
 mod report;
@@ -13,8 +14,9 @@ use std::{
     time::Duration,
 };
 
+pub use any_game::{by_game, piloted};
 pub use player::{Bot, Script};
-pub use report::Report;
+pub use report::{Panics, Report};
 use tokio::{task::JoinSet, time};
 use tokio_util::sync::CancellationToken;
 
@@ -30,6 +32,7 @@ pub struct Run {
     players: u32,
     duration: Duration,
     script: Arc<dyn Fn() -> Box<dyn Script> + Send + Sync>,
+    claims_drawn_ticks: bool,
 }
 
 impl Run {
@@ -46,6 +49,16 @@ impl Run {
             players,
             duration,
             script: Arc::new(script),
+            claims_drawn_ticks: true,
+        }
+    }
+
+    /// Has the bots never say which tick they have drawn, so that the server rewinds nothing for them.
+    #[must_use]
+    pub fn without_rewind(self) -> Self {
+        Self {
+            claims_drawn_ticks: false,
+            ..self
         }
     }
 
@@ -60,7 +73,7 @@ impl Run {
         let stop = CancellationToken::new();
         let mut bots = JoinSet::new();
         for index in 0..self.players {
-            let bot = Bot::new(Arc::clone(&tally));
+            let bot = Bot::new(Arc::clone(&tally), self.claims_drawn_ticks);
             let gate = self.gate.clone();
             let stop = stop.clone();
             let script = Arc::clone(&self.script);

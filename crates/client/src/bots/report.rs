@@ -16,7 +16,7 @@ const PROBLEMS_MAX: usize = 10;
 pub struct Report {
     /// Bots that were asked for.
     pub players: u32,
-    /// Bots that logged in and got into a space.
+    /// Bots that logged in, and got into a space if their script needs one.
     pub players_connected: u32,
     /// The time since the first login.
     pub seconds: f64,
@@ -45,10 +45,26 @@ pub struct Report {
     /// The script's own main figures.
     #[serde(flatten)]
     pub scores: BTreeMap<&'static str, u64>,
+    /// The script's own shares and percentiles.
+    #[serde(flatten)]
+    pub figures: BTreeMap<&'static str, f64>,
     /// The script's other counters.
     pub counters: BTreeMap<&'static str, u64>,
+    /// The calls that made a handler panic, by name. Only bots without a scenario list them, and they
+    /// are no fault.
+    pub panics: BTreeMap<String, Panics>,
     /// The first few things that went wrong, in words.
     pub problems: Vec<String>,
+}
+
+/// How often one call has made a handler panic.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Panics {
+    /// How many such calls there were.
+    pub count: u64,
+    /// The arguments of the first.
+    pub args: String,
 }
 
 impl Report {
@@ -67,14 +83,37 @@ pub(super) struct Faults {
     pub(super) reordered: u64,
 }
 
+#[derive(Clone, Copy, Default)]
+pub(super) struct Share {
+    pub(super) cases: u64,
+    pub(super) holding: u64,
+}
+
+/// How often each value has come.
+type Histogram = BTreeMap<u64, u64>;
+
+fn p99(histogram: &Histogram) -> u64 {
+    let mut rank = (histogram.values().sum::<u64>() * 99).div_ceil(100);
+    for (value, count) in histogram {
+        rank = rank.saturating_sub(*count);
+        if rank == 0 {
+            return *value;
+        }
+    }
+    0
+}
+
 /// The counts that all bots of a run share.
 pub(super) struct Tally {
     pub(super) report: Report,
     /// The faults seen in the protocol's replies, and the faults seen in the script's own series.
     /// One fault may show in both, so the report takes the larger count.
     pub(super) faults: [Faults; 2],
-    /// A histogram of the gaps between frames: milliseconds to count.
-    pub(super) gaps: BTreeMap<u64, u64>,
+    /// The gaps between frames, in milliseconds.
+    pub(super) gaps: Histogram,
+    pub(super) shares: BTreeMap<&'static str, Share>,
+    /// In hundredths.
+    pub(super) samples: BTreeMap<&'static str, Histogram>,
     started: Instant,
 }
 
@@ -88,6 +127,8 @@ impl Tally {
             report,
             faults: Default::default(),
             gaps: BTreeMap::new(),
+            shares: BTreeMap::new(),
+            samples: BTreeMap::new(),
             started: Instant::now(),
         }
     }
@@ -103,18 +144,21 @@ impl Tally {
     }
 
     pub(super) fn report(&self) -> Report {
-        let mut rank = (self.gaps.values().sum::<u64>() * 99).div_ceil(100);
-        let p99 = self.gaps.iter().find(|(_, count)| {
-            rank = rank.saturating_sub(**count);
-            rank == 0
-        });
+        let mut figures = BTreeMap::new();
+        for (name, share) in &self.shares {
+            figures.insert(*name, share.holding as f64 / share.cases as f64);
+        }
+        for (name, samples) in &self.samples {
+            figures.insert(*name, p99(samples) as f64 / 100.0);
+        }
         let [replies, script] = self.faults;
         Report {
             seconds: self.started.elapsed().as_millis() as f64 / 1e3,
             calls_lost: replies.lost.max(script.lost),
             calls_duplicated: replies.duplicated.max(script.duplicated),
             calls_reordered: replies.reordered.max(script.reordered),
-            frame_gap_ms_p99: p99.map_or(0, |(gap, _)| *gap),
+            frame_gap_ms_p99: p99(&self.gaps),
+            figures,
             frame_gap_ms_max: self.gaps.last_key_value().map_or(0, |(gap, _)| *gap),
             ..self.report.clone()
         }

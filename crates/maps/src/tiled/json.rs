@@ -8,11 +8,10 @@ use crate::{Error, Source};
 pub(super) fn map_to_xml(source: &Source) -> Result<String, Error> {
     let map = parse(source)?;
     let header = source.line_of("orientation");
-    for side in ["width", "height"]
-        .into_iter()
-        .filter(|_| map["infinite"] != true)
-    {
-        source.check_side(header, side, map[side].as_u64().unwrap_or_default())?;
+    if map["infinite"] != true {
+        for side in ["width", "height"] {
+            source.check_side(header, side, map[side].as_u64().unwrap_or_default())?;
+        }
     }
 
     let mut body = String::from_iter(list(&map["tilesets"]).map(tileset));

@@ -103,7 +103,8 @@ fn extent(map: &tiled::Map, layers: &[Layer<'_>], tile_size: Point) -> (Tile, (u
         min = (low.0.floor().min(min.0), low.1.floor().min(min.1));
         max = (high.0.ceil().max(max.0), high.1.ceil().max(max.1));
     };
-    for layer in layers.iter().filter(|_| map.infinite()) {
+    let unbounded_layers = if map.infinite() { layers } else { &[] };
+    for layer in unbounded_layers {
         match layer.own.layer_type() {
             LayerType::Tiles(tiles) => {
                 layers::for_each_tile(&tiles, (map.width, map.height), |(x, y), _| {
@@ -362,7 +363,9 @@ impl Survey<'_> {
             };
 
             let mut walls = Vec::from_iter((verdict == Some(true)).then(|| outline.clone()));
-            if let Some((tile, size)) = shown_tile(&object).filter(|_| verdict != Some(false)) {
+            if verdict != Some(false)
+                && let Some((tile, size)) = shown_tile(&object)
+            {
                 self.require(tile)?;
                 match tile
                     .collision()

@@ -143,18 +143,12 @@ impl Outline {
     /// Calls `close` for each tile that the outline overlaps, perhaps more than once. A line along
     /// a tile's edge takes the tile below it or to its right.
     pub(super) fn cover(&self, width: u32, height: u32, close: &mut impl FnMut(Tile)) {
-        let closing = self
-            .corners
-            .last()
-            .copied()
-            .zip(self.corners.first().copied())
-            .filter(|_| self.is_area);
-        let edges: Vec<_> = self
-            .corners
-            .array_windows()
-            .map(|[a, b]| (*a, *b))
-            .chain(closing)
-            .collect();
+        let mut edges = Vec::from_iter(self.corners.array_windows().map(|[a, b]| (*a, *b)));
+        if self.is_area
+            && let (Some(first), Some(last)) = (self.corners.first(), self.corners.last())
+        {
+            edges.push((*last, *first));
+        }
         let tiles = |low: f64, high: f64, end: u32| {
             let first = (low + SLACK).floor();
             let last = (high - SLACK).floor();
@@ -180,9 +174,13 @@ impl Outline {
             }
         }
 
+        if !self.is_area {
+            return;
+        }
+
         // The interior, by one scan line through the middle of each row.
-        let ((_, top), (_, bottom)) = self.bounds();
-        for y in tiles(top, bottom, height).filter(|_| self.is_area) {
+        let (min, max) = self.bounds();
+        for y in tiles(min.1, max.1, height) {
             let middle = f64::from(y) + 0.5;
             let crossing = edges
                 .iter()

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use cellmesh_proto::mesh::Member;
+use cellmesh_proto::{MemberId, mesh::Member};
 use tokio::sync::watch;
 
 use crate::{
@@ -42,6 +42,8 @@ pub(crate) struct Participant {
     pub(crate) view: watch::Sender<Arc<View>>,
     pub(crate) connector: Connector,
     pub(crate) upstream: Upstream,
+    /// The member that this node has last found dead.
+    pub(crate) expelled: watch::Receiver<Option<MemberId>>,
     pub(crate) metrics: Metrics,
     pub(crate) stores: Stores,
 }

@@ -6,7 +6,7 @@ use axum::http::{Request, Response};
 use futures_util::future::BoxFuture;
 use tower::{Layer, Service};
 
-use super::{Trace, Tracer, trace::HEADER};
+use super::{Scope, TRACEPARENT, Trace, Tracer};
 
 #[derive(Clone)]
 pub(crate) struct TraceLayer(Tracer);
@@ -47,21 +47,39 @@ where
     }
 
     fn call(&mut self, mut request: Request<In>) -> Self::Future {
-        let parent = request
-            .headers()
-            .get(HEADER)
-            .and_then(|header| Trace::from_header(header.to_str().ok()?));
-        let method = request.uri().path().rsplit('.').next().unwrap_or_default();
-        let mut span = self.tracer.child(&parent.unwrap_or_default(), method);
+        let header = request.headers().get(TRACEPARENT);
+        let parent = header.and_then(|header| Trace::from_traceparent(header.to_str().ok()?));
+        let method = request.uri().path().trim_start_matches('/');
+        let short_name = method.rsplit('.').next().unwrap_or_default();
+        let mut span = self
+            .tracer
+            .child(&parent.unwrap_or_default(), short_name)
+            .of_server()
+            .with("rpc.system.name", || "grpc")
+            .with("rpc.method", || method.to_owned());
+        let scope = Scope::new(&self.tracer, [span.trace()]);
         request.extensions_mut().insert(span.trace());
 
-        let response = self.inner.call(request);
+        let response = scope.enter(self.inner.call(request));
         Box::pin(async move {
             let response = response.await?;
-            if let Some(status) = tonic::Status::from_header_map(response.headers()) {
-                span.fail(status.message());
+            if let Some(status) = tonic::Status::from_header_map(response.headers())
+                && is_servers_fault(status.code())
+            {
+                span.fail(&format!("{:?}", status.code()));
             }
             Ok(response)
         })
     }
+}
+
+/// By OpenTelemetry's conventions, only these codes mark a server's span as failed. The others are
+/// answers, such as a pathfinding pod's request for a grid that it lacks.
+fn is_servers_fault(code: tonic::Code) -> bool {
+    use tonic::Code::{DataLoss, DeadlineExceeded, Internal, Unavailable, Unimplemented, Unknown};
+
+    matches!(
+        code,
+        Unknown | DeadlineExceeded | Unimplemented | Internal | Unavailable | DataLoss
+    )
 }

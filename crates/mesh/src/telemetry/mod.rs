@@ -1,66 +1,32 @@
 //! Logs, metrics and traces.
 
 mod layer;
+mod logs;
 mod otlp;
+mod scope;
+mod span;
 mod trace;
 mod tracer;
 mod zipkin;
 
 use std::{
     borrow::Cow,
-    io::IsTerminal,
     sync::{Arc, Mutex},
 };
 
-use anyhow::Context;
 use cellmesh_proto::mesh::Service;
 pub(crate) use layer::TraceLayer;
+pub use logs::start_logging;
 use prometheus_client::{
     metrics::histogram::{Histogram, exponential_buckets},
     registry::{Metric, Registry},
 };
-pub use trace::{Span, Trace};
+pub use scope::Scope;
+pub use span::{Span, wall_clock};
+pub use trace::{TRACEPARENT, Trace};
 pub use tracer::Tracer;
-use tracing_subscriber::EnvFilter;
 
 use crate::lock;
-
-/// Sends logs to standard error, as text or as JSON lines. `RUST_LOG` overrides the default filter.
-pub fn start_logging(json: bool, default_filter: &str) -> anyhow::Result<()> {
-    let directives = std::env::var("RUST_LOG")
-        .ok()
-        .filter(|directives| !directives.is_empty());
-    let filter = EnvFilter::try_new(directives.as_deref().unwrap_or(default_filter))
-        .context("RUST_LOG is not valid")?;
-    // At verbose levels these crates log the bytes on the wire, including tokens and passwords.
-    let wire_loggers = [
-        "tungstenite",
-        "tokio_tungstenite",
-        "h2",
-        "hyper",
-        "hyper_util",
-        "rustls",
-        "reqwest",
-        "redis",
-    ];
-
-    let filter = wire_loggers
-        .iter()
-        .flat_map(|name| format!("{name}=warn").parse())
-        .fold(filter, EnvFilter::add_directive);
-
-    let logs = tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr);
-    if json {
-        logs.json().flatten_event(true).init();
-    } else {
-        logs.with_ansi(std::io::stderr().is_terminal())
-            .with_target(false)
-            .init();
-    }
-    Ok(())
-}
 
 /// The Prometheus metrics of a process.
 #[derive(Clone, Debug, Default)]

@@ -1,30 +1,31 @@
 //! Starting spans, as the standard `OTEL_*` variables say.
 
-use std::{env, fmt::Display};
+use std::{env, fmt::Display, sync::Arc};
 
 use anyhow::{Context as _, Result, bail};
-use cellmesh_proto::mesh::Service;
-use opentelemetry::{
-    Context, KeyValue, TraceId,
-    trace::{Link, Span as _, SpanKind, Tracer as _, TracerProvider},
-};
+use cellmesh_proto::{TraceContext, mesh::Service, shard};
+use opentelemetry::KeyValue;
 use opentelemetry_sdk::{
     Resource,
-    trace::{Sampler, SamplingResult, SdkTracer, SdkTracerProvider, ShouldSample},
+    trace::{BatchSpanProcessor, SpanProcessor},
 };
 
-use super::{Span, Trace, otlp, zipkin::ZipkinExporter};
+use super::{Span, Trace, otlp, span, zipkin::ZipkinExporter};
+use crate::random_bytes;
 
 const DEFAULT_RATIO: f64 = 0.01;
 
 /// A service's source of spans. Without an exporter it makes none.
+///
+/// Sampling decides at a trace's root span, and all other spans follow that decision.
 #[derive(Clone, Debug, Default)]
 pub struct Tracer(Option<Exporting>);
 
 #[derive(Clone, Debug)]
 struct Exporting {
-    provider: SdkTracerProvider,
-    tracer: SdkTracer,
+    processor: Arc<BatchSpanProcessor>,
+    /// The share of calls that are traced. `None` if sampling is off altogether.
+    ratio: Option<f64>,
 }
 
 pub(super) fn variable(name: &str) -> Option<String> {
@@ -39,153 +40,126 @@ impl Tracer {
     }
 
     fn build(service: Service, instance: String) -> Result<Self> {
-        let endpoint = variable("OTEL_EXPORTER_OTLP_ENDPOINT")
-            .or(variable("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"));
+        let endpoint = otlp::setting("ENDPOINT");
         let disabled =
             variable("OTEL_SDK_DISABLED").is_some_and(|value| value.eq_ignore_ascii_case("true"));
-        let exporter = variable("OTEL_TRACES_EXPORTER")
-            .or(endpoint.map(|_| "otlp".to_owned()))
-            .filter(|_| !disabled);
+        let exporter = if disabled {
+            None
+        } else {
+            variable("OTEL_TRACES_EXPORTER").or(endpoint.map(|_| "otlp".to_owned()))
+        };
         let name = variable("OTEL_SERVICE_NAME").unwrap_or_else(|| service.name().to_owned());
 
-        let builder = SdkTracerProvider::builder();
-        let builder = match exporter.as_deref() {
+        let mut processor = match exporter.as_deref() {
             None | Some("none") => return Ok(Self(None)),
-            Some("otlp") => builder.with_batch_exporter(
-                otlp::exporter().context("the OTEL_EXPORTER_OTLP variables are not valid")?,
-            ),
-            Some("zipkin") => builder.with_batch_exporter(ZipkinExporter::new(variable(
-                "OTEL_EXPORTER_ZIPKIN_ENDPOINT",
-            ))?),
+            Some("otlp") => {
+                let exporter =
+                    otlp::exporter().context("the OTEL_EXPORTER_OTLP variables are not valid")?;
+                BatchSpanProcessor::builder(exporter).build()
+            }
+            Some("zipkin") => {
+                let exporter = ZipkinExporter::new(variable("OTEL_EXPORTER_ZIPKIN_ENDPOINT"))?;
+                BatchSpanProcessor::builder(exporter).build()
+            }
             Some(other) => bail!("OTEL_TRACES_EXPORTER is `{other}`; use otlp, zipkin or none"),
         };
 
-        let resource = Resource::builder().with_service_name(name);
-        let resource = resource
-            .with_attribute(KeyValue::new("service.instance.id", instance))
-            .build();
-        let provider = builder
-            .with_resource(resource)
-            .with_sampler(Sampling::from_env()?)
-            .build();
+        let resource = Resource::builder()
+            .with_service_name(name)
+            .with_attribute(KeyValue::new("service.instance.id", instance));
+        processor.set_resource(&resource.build());
         Ok(Self(Some(Exporting {
-            tracer: provider.tracer("cellmesh"),
-            provider,
+            processor: Arc::new(processor),
+            ratio: ratio_from_env()?,
         })))
+    }
+
+    /// Whether spans go anywhere.
+    pub fn is_exporting(&self) -> bool {
+        self.0.is_some()
     }
 
     /// Starts a trace of something frequent, if the sampler picks it.
     pub fn sample(&self, name: impl Display) -> Span {
-        self.start(&Context::new(), SpanKind::Server, name, None)
+        match self.ratio() {
+            Some(ratio) if fastrand::f64() < ratio => self.force(name),
+            _ => Span::default(),
+        }
     }
 
     /// Starts a trace of something rare, such as a login or a move, unless sampling is off
     /// altogether.
     pub fn always(&self, name: impl Display) -> Span {
-        self.start(
-            &Context::new(),
-            SpanKind::Server,
-            name,
-            Some(KeyValue::new(PRIORITY, 1)),
-        )
+        match self.ratio() {
+            Some(_) => self.force(name),
+            None => Span::default(),
+        }
+    }
+
+    /// Starts a trace, whatever the sampler says.
+    pub fn force(&self, name: impl Display) -> Span {
+        self.start(None, name).of_server()
     }
 
     /// Continues a trace.
     pub fn child(&self, parent: &Trace, name: impl Display) -> Span {
-        parent
-            .context()
-            .map(|parent| self.start(&parent, SpanKind::Internal, name, None))
-            .unwrap_or_default()
+        match parent.context() {
+            Some(parent) => self.start(Some(parent), name),
+            None => Span::default(),
+        }
     }
 
-    fn start(
-        &self,
-        parent: &Context,
-        kind: SpanKind,
-        name: impl Display,
-        attribute: Option<KeyValue>,
-    ) -> Span {
-        let Some(Exporting { tracer, .. }) = &self.0 else {
+    /// Exports a span that a shard has made.
+    pub fn export(&self, span: shard::Span) {
+        if let Some(exporting) = &self.0
+            && let Some(data) = span::from_shard(span)
+        {
+            exporting.processor.on_end(data);
+        }
+    }
+
+    fn ratio(&self) -> Option<f64> {
+        self.0.as_ref()?.ratio
+    }
+
+    fn start(&self, parent: Option<TraceContext>, name: impl Display) -> Span {
+        let Some(exporting) = &self.0 else {
             return Span::default();
         };
-        // The span is named only once it is known to be sampled, which saves formatting a name for
-        // most calls.
-        let mut span = tracer
-            .span_builder("")
-            .with_kind(kind)
-            .with_attributes(attribute)
-            .start_with_context(tracer, parent);
-        if !span.is_recording() {
-            return Span::default();
-        }
-        span.update_name(name.to_string());
-        Span(Some(Box::new(span)))
+        let context = TraceContext {
+            trace_id: parent.map_or_else(random_bytes, |parent| parent.trace_id),
+            span_id: random_bytes(),
+            sent_at: 0,
+            depth: parent.map_or(0, |parent| parent.depth),
+            is_link: false,
+        };
+        Span::start(&exporting.processor, context, parent, name.to_string())
     }
 
     pub(crate) async fn flush(&self) {
-        if let Some(Exporting { provider, .. }) = self.0.clone() {
-            let _ = tokio::task::spawn_blocking(move || provider.shutdown()).await;
+        if let Some(Exporting { processor, .. }) = self.0.clone() {
+            let _ = tokio::task::spawn_blocking(move || processor.shutdown()).await;
         }
     }
 }
 
-const PRIORITY: &str = "sampling.priority";
-
-/// The configured sampler decides at a trace's root span, and child spans follow that decision.
-#[derive(Clone, Debug)]
-struct Sampling(Sampler);
-
-impl Sampling {
-    fn from_env() -> Result<Self> {
-        let ratio = || {
+fn ratio_from_env() -> Result<Option<f64>> {
+    let name = variable("OTEL_TRACES_SAMPLER");
+    let name = name.as_deref().unwrap_or("traceidratio");
+    match name.trim_start_matches("parentbased_") {
+        "always_on" => Ok(Some(1.0)),
+        "always_off" => Ok(None),
+        "traceidratio" => {
             let Some(text) = variable("OTEL_TRACES_SAMPLER_ARG") else {
-                return Ok(DEFAULT_RATIO);
+                return Ok(Some(DEFAULT_RATIO));
             };
-            let ratio = text
-                .parse()
-                .ok()
-                .filter(|ratio| (0.0..=1.0).contains(ratio));
-            ratio.with_context(|| {
-                format!("OTEL_TRACES_SAMPLER_ARG is `{text}`; use a ratio from 0 to 1")
-            })
-        };
-        let name = variable("OTEL_TRACES_SAMPLER");
-        Ok(Self(
-            match name
-                .as_deref()
-                .map(|name| name.trim_start_matches("parentbased_"))
-            {
-                None | Some("traceidratio") => Sampler::TraceIdRatioBased(ratio()?),
-                Some("always_on") => Sampler::AlwaysOn,
-                Some("always_off") => Sampler::AlwaysOff,
-                Some(other) => bail!(
-                    "OTEL_TRACES_SAMPLER is `{other}`; use always_on, always_off or traceidratio"
-                ),
-            },
-        ))
-    }
-}
-
-impl ShouldSample for Sampling {
-    fn should_sample(
-        &self,
-        parent: Option<&Context>,
-        trace: TraceId,
-        name: &str,
-        kind: &SpanKind,
-        attributes: &[KeyValue],
-        links: &[Link],
-    ) -> SamplingResult {
-        use opentelemetry::trace::TraceContextExt;
-        let wanted = parent.is_some_and(TraceContextExt::has_active_span)
-            || attributes
-                .iter()
-                .any(|attribute| attribute.key.as_str() == PRIORITY);
-        let sampler = if wanted && !matches!(self.0, Sampler::AlwaysOff) {
-            &Sampler::AlwaysOn
-        } else {
-            &self.0
-        };
-        sampler.should_sample(parent, trace, name, kind, attributes, links)
+            match text.parse() {
+                Ok(ratio @ 0.0..=1.0) => Ok(Some(ratio)),
+                _ => bail!("OTEL_TRACES_SAMPLER_ARG is `{text}`; use a ratio from 0 to 1"),
+            }
+        }
+        other => {
+            bail!("OTEL_TRACES_SAMPLER is `{other}`; use always_on, always_off or traceidratio")
+        }
     }
 }

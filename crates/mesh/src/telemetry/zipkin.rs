@@ -1,7 +1,7 @@
 //! Exporting spans as Zipkin's JSON. The opentelemetry-zipkin crate leaves out the service's name,
 //! which Jaeger needs.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 use opentelemetry::{Key, SpanId, trace::Status};
@@ -56,12 +56,27 @@ impl ZipkinExporter {
             tags.insert("error".to_owned(), json!(description));
         }
 
+        // Zipkin's model has no links.
+        if let Some(link) = span.links.first() {
+            let linked = link.span_context.trace_id().to_string();
+            tags.insert("cellmesh.link.trace_id".to_owned(), json!(linked));
+        }
+        let micros = |time: SystemTime| {
+            time.duration_since(UNIX_EPOCH)
+                .unwrap_or_default()
+                .as_micros() as u64
+        };
+        let events = span.events.iter();
+        let annotations = events
+            .map(|event| json!({ "timestamp": micros(event.timestamp), "value": event.name }));
+
         json!({
+            "annotations": Value::from_iter(annotations),
             "traceId": span.span_context.trace_id().to_string(),
             "id": span.span_context.span_id().to_string(),
             "parentId": (span.parent_span_id != SpanId::INVALID).then(|| span.parent_span_id.to_string()),
             "name": span.name,
-            "timestamp": span.start_time.duration_since(UNIX_EPOCH).unwrap_or_default().as_micros() as u64,
+            "timestamp": micros(span.start_time),
             "duration": span.end_time.duration_since(span.start_time).unwrap_or_default().as_micros().max(1) as u64,
             "localEndpoint": { "serviceName": self.resource.get(&Key::new("service.name")).map(|name| name.to_string()) },
             "tags": tags,

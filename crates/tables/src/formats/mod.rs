@@ -8,18 +8,18 @@ mod nested;
 mod xlsx;
 mod xml;
 
-use std::{fs, path::Path};
+use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
 
 use crate::{
-    Decimal, Problem,
+    Decimal, Load, Problem,
     options::Options,
     problem::Place,
     sheet::{Contents, Node, Sheet, name_of},
 };
 
-const FILE_BYTES_MAX: u64 = 32 << 20;
+pub(crate) const FILE_BYTES_MAX: u64 = 32 << 20;
 /// How deep columns may be grouped.
 const DEPTH_MAX: usize = 16;
 const READ: [&str; 7] = ["csv", "tsv", "xlsx", "xlsm", "json", "xml", "ron"];
@@ -39,8 +39,13 @@ pub(crate) fn is_table(file: &Path) -> bool {
         .any(|known| *known == extension(file))
 }
 
-pub(crate) fn read(file: &Path, options: &Options, problems: &mut Vec<Problem>) -> Vec<Sheet> {
-    let mut sheets = try_read(file, options, problems)
+pub(crate) fn read(
+    file: &Path,
+    load: Load<'_>,
+    options: &Options,
+    problems: &mut Vec<Problem>,
+) -> Vec<Sheet> {
+    let mut sheets = try_read(file, load, options, problems)
         .map_err(|problem| problems.push(problem))
         .unwrap_or_default();
     for sheet in sheets.iter_mut() {
@@ -58,20 +63,17 @@ pub(crate) fn read(file: &Path, options: &Options, problems: &mut Vec<Problem>) 
 
 fn try_read(
     file: &Path,
+    load: Load<'_>,
     options: &Options,
     problems: &mut Vec<Problem>,
 ) -> Result<Vec<Sheet>, Problem> {
     let place = Place::file(file);
     let format = extension(file);
-    if fs::metadata(file)
-        .map_err(|error| place.problem(error))?
-        .len()
-        > FILE_BYTES_MAX
-    {
+    let bytes = load(file).map_err(|error| place.problem(error))?;
+    if bytes.len() as u64 > FILE_BYTES_MAX {
         return Err(place.problem(format!("it is larger than {} MiB", FILE_BYTES_MAX >> 20)));
     }
 
-    let bytes = fs::read(file).map_err(|error| place.problem(error))?;
     let name = name_of(&file.file_stem().unwrap_or_default().to_string_lossy());
     let own = options.of(&name);
     let mut usual_decimal = Decimal::Point;

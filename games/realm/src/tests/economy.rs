@@ -8,11 +8,11 @@ use cellmesh::{
 use super::{SECOND, SWORD, code, realm};
 use crate::{
     account::DeleteHero,
-    auction::{Bid, Browse, Sell},
+    auction::{Bid, Browse, Dealings, Outcome, Sell},
     bag::Bag,
-    fame::{Killed, LookUp, Ranks, Slew, TakeTitle},
+    fame::{Fame, Killed, LookUp, Ranks, Slew, TakeTitle},
     purse::{GrantGold, Purse},
-    rewards::{Buy, ClaimDaily, Gift, Purchased, RedeemCode},
+    rewards::{Buy, ClaimDaily, Gift, Purchased, Purchases, RedeemCode},
 };
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -80,6 +80,13 @@ fn an_auction_closes_while_all_are_offline_and_conserves_gold_through_crashes() 
         );
     }
     assert_eq!(world.errors(), [""; 0]);
+    world.call(eve, Bid { auction, gold: 41 }).unwrap();
+    world.run(SECOND);
+    let stakes = clients.map(|client| {
+        let stakes = world[client].own::<Dealings>().stakes;
+        Vec::from_iter(stakes.iter().map(|it| (it.bid, it.listing.is_some())))
+    });
+    assert_eq!(stakes, [vec![(None, true)], vec![], vec![(Some(41), true)]]);
 
     for client in clients {
         world.log_out(client);
@@ -99,7 +106,22 @@ fn an_auction_closes_while_all_are_offline_and_conserves_gold_through_crashes() 
     };
     assert_eq!(
         heroes.map(|hero| (world.get::<Purse>(hero).unwrap().gold, swords(hero))),
-        [(140, 0), (100, 1), (60, 2)]
+        [(141, 0), (100, 1), (59, 2)]
+    );
+    let endings = heroes.map(|hero| {
+        let Dealings {
+            stakes, endings, ..
+        } = world.get(hero).unwrap();
+        assert!(stakes.is_empty());
+        Vec::from_iter(endings.iter().map(|it| (it.outcome, it.gold)))
+    });
+    assert_eq!(
+        endings,
+        [
+            [(Outcome::Sold, 41)],
+            [(Outcome::Outbid, 10)],
+            [(Outcome::Won, 41)]
+        ]
     );
 }
 
@@ -338,4 +360,35 @@ fn gold_that_would_overflow_a_purse_waits_in_a_letter() {
         ),
         (u64::MAX - 1, 5)
     );
+}
+
+#[test]
+fn a_purchase_shows_as_pending_until_the_shop_answers_even_after_a_logout() {
+    let (mut world, [ada]) = realm(["Ada"]);
+    world.serve("shop", |_| None);
+    let receipt = "good".to_owned();
+    world.send_from(ada, Buy { receipt });
+    world.run(SECOND);
+    world.log_out(ada);
+    let ada = world.log_in("Ada");
+    assert_eq!(world[ada].own::<Purchases>().pending, 1);
+
+    world.serve("shop", |_| {
+        Some((200, r#"{"order": "7", "gold": 500}"#.to_owned()))
+    });
+    world.run_until(|world| world[ada].own::<Purchases>().pending == 0);
+    assert_eq!(world[ada].own::<Purchases>().latest[0].gold, 500);
+}
+
+#[test]
+fn a_hero_changes_the_case_of_its_title_and_keeps_the_claim() {
+    let (mut world, [ada, bob]) = realm(["Ada", "Bob"]);
+    let title = |text: &str| TakeTitle {
+        title: text.to_owned(),
+    };
+    for text in ["the bold", "The Bold"] {
+        world.call(ada, title(text)).unwrap();
+    }
+    assert_eq!(world[ada].own::<Fame>().title, "The Bold");
+    assert_eq!(code(world.call(bob, title("THE BOLD"))), "taken");
 }

@@ -31,12 +31,15 @@ spec:
   activeDeadlineSeconds: 240
   containers:
     - name: bots
-      {{- include "cellmesh.image" (list $ dict) | nindent 6 }}
+      {{- include "cellmesh.image" (list $ .Values.gameImage) | nindent 6 }}
       {{- if $hasGuests }}
       args:
         - bots
         - {{ $gate }}
-        - {{ printf "--scenario=%s" (.Values.scenario | default .Values.game) | quote }}
+        - {{ printf "--game=%s" .Values.game | quote }}
+        {{- with .Values.scenario }}
+        - {{ printf "--scenario=%s" . | quote }}
+        {{- end }}
         - --players=10
         - --seconds=10
       {{- else }}

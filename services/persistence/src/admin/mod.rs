@@ -2,16 +2,18 @@
 
 mod access;
 mod accounts;
-mod operators;
+pub(crate) mod operators;
+mod players;
 
 use std::sync::Arc;
 
 use cellmesh_proto::{
     client::Close,
     operations::{
-        AddBanRequest, AuditEntries, AuditEntry, Bans, Count, Erasure, GiftBatches, Gifts, Json,
-        ListTokensRequest, Moment, Name, Nothing, ReadAccountRequest, ReadAuditRequest,
-        ReadStatsRequest, Submission, Submitted, Token, Tokens, admin_store_server::AdminStore,
+        AddBanRequest, AuditEntries, AuditEntry, Bans, Count, Erasure, FindAccountsRequest,
+        GiftBatches, Gifts, History, Json, ListTokensRequest, Moment, Name, Nothing, PlayerNames,
+        ReadAccountRequest, ReadAuditRequest, ReadHistoryRequest, ReadStatsRequest, Submission,
+        Submitted, Token, Tokens, admin_store_server::AdminStore,
     },
     shard::{Id, Scanned},
 };
@@ -57,6 +59,9 @@ methods! {
     };
     list_gifts(db, only: Name) -> GiftBatches = GiftBatches { batches: db.list_gifts(&only.name).await? };
     expire_gifts(db, batch: Gifts) -> Count = count(db.expire_gifts(batch).await?);
+    find_accounts(db, it: FindAccountsRequest) -> Scanned = Scanned { entities: db.find_accounts(it).await? };
+    list_names(db, accounts: Scanned) -> PlayerNames = PlayerNames { names: db.list_names(accounts.entities).await? };
+    read_history(db, it: ReadHistoryRequest) -> History = db.read_history(it).await?;
     list_owned(db, account: Id) -> Scanned = Scanned { entities: db.owned(account).await? };
     read_account(db, it: ReadAccountRequest) -> Json =
         Json { text: db.read_account(it.account.unwrap_or_default(), it.skipped_events).await?.to_string() };

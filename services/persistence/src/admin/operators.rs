@@ -1,11 +1,15 @@
 //! Operators' tokens, and the audit log.
 
-use cellmesh_proto::operations::{AuditEntry, ReadAuditRequest, Token};
+use cellmesh_proto::{
+    operations::{AuditEntry, ReadAuditRequest, Token},
+    shard::Id,
+};
+use serde_json::Value;
 use sqlx::Result;
 
 use crate::sql::{Database, row};
 
-type AuditRow = (
+pub(super) type AuditRow = (
     i64,
     i64,
     String,
@@ -14,6 +18,30 @@ type AuditRow = (
     Option<String>,
     Option<String>,
 );
+
+pub(super) fn audit_entry(
+    (at, nonce, operator, action, request, outcome, trace): AuditRow,
+) -> AuditEntry {
+    AuditEntry {
+        at: at.cast_unsigned(),
+        nonce: nonce.cast_unsigned(),
+        operator,
+        action,
+        request,
+        outcome,
+        trace,
+    }
+}
+
+/// The account or the entity that a request in the audit log was aimed at.
+pub(crate) fn subject_of(request: &str) -> Option<Id> {
+    let request: Value = request.parse().ok()?;
+    if let Some(entity) = request["entity"].as_str() {
+        return Some(Id::from_operator(entity));
+    }
+    let account = request["account"].as_str().or(request["target"].as_str());
+    account?.parse().ok()
+}
 
 impl Database {
     pub(crate) async fn write_audit(&self, entry: AuditEntry) -> Result<()> {
@@ -26,7 +54,7 @@ impl Database {
             outcome,
             trace,
         } = entry;
-        let upsert = "INSERT INTO audit (at, nonce, operator, action, request, outcome, trace) VALUES ($1, $2, $3, $4, $5, $6, $7)
+        let upsert = "INSERT INTO audit (at, nonce, operator, action, request, outcome, trace, subject) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
                       ON CONFLICT (at, nonce) DO UPDATE SET outcome = $6 WHERE audit.outcome IS NULL";
         let cells = row![
             at,
@@ -35,7 +63,8 @@ impl Database {
             &*action,
             &*request,
             outcome.as_deref(),
-            trace.as_deref()
+            trace.as_deref(),
+            subject_of(&request)
         ];
         self.execute(upsert, cells).await.map(drop)
     }
@@ -50,24 +79,11 @@ impl Database {
                       WHERE at < $1
                         AND at >= (SELECT min(at) FROM (SELECT at FROM audit WHERE at < $1 ORDER BY at DESC LIMIT $2) page)
                       ORDER BY at DESC, nonce";
-        let entry = |(at, nonce, operator, action, request, outcome, trace): AuditRow| {
-            let at = at.cast_unsigned();
-            let nonce = nonce.cast_unsigned();
-            AuditEntry {
-                at,
-                nonce,
-                operator,
-                action,
-                request,
-                outcome,
-                trace,
-            }
-        };
         Ok(self
             .fetch(select, row![before, i64::from(limit)])
             .await?
             .into_iter()
-            .map(entry)
+            .map(audit_entry)
             .collect())
     }
 

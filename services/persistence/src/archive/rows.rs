@@ -7,7 +7,10 @@ use cellmesh_proto::archive::{
 };
 use sqlx::{AssertSqlSafe, Row as _, any::AnyRow};
 
-use crate::sql::{Cell, Transaction};
+use crate::{
+    admin::operators::subject_of,
+    sql::{Cell, Transaction},
+};
 
 /// Each table with its columns. Only these names ever go into a statement, so an archive cannot
 /// inject SQL.
@@ -102,11 +105,24 @@ fn cell(row: &AnyRow, column: &str) -> Option<value::Value> {
     integer.or_else(text).or_else(bytes)
 }
 
-pub(crate) async fn write(transaction: &mut Transaction, Row { table, values }: Row) -> Result<()> {
+pub(crate) async fn write(
+    transaction: &mut Transaction,
+    Row { table, mut values }: Row,
+) -> Result<()> {
     let known = TABLES
         .iter()
         .find(|(name, columns)| *name == table && values.keys().all(|it| columns.contains(&&**it)));
     let (table, _) = known.context("the file has a table or a column from a newer Cellmesh")?;
+
+    // An archive leaves out the subject of an audit entry, which follows from its request.
+    if *table == "audit"
+        && let Some(value::Value::Text(request)) =
+            values.get("request").and_then(|it| it.value.as_ref())
+    {
+        let value =
+            subject_of(request).map(|id| value::Value::Bytes(id.to_bytes().to_vec().into()));
+        values.insert("subject".to_owned(), Value { value });
+    }
 
     let (columns, values): (Vec<_>, Vec<_>) = values
         .into_iter()

@@ -86,15 +86,11 @@ pub(crate) async fn score(
         }
         if let Some(score) = after {
             let new = || [&digits(score)[..], &at.to_be_bytes(), &entity.to_bytes()].concat();
-            scores.insert(
-                key.clone(),
-                (
-                    score,
-                    old.filter(|_| before == after)
-                        .map_or_else(new, |old| old.1),
-                    scoring.label,
-                ),
-            );
+            let order = match old {
+                Some(old) if before == after => old.1,
+                _ => new(),
+            };
+            scores.insert(key.clone(), (score, order, scoring.label));
         }
         changed.insert(key);
     }

@@ -4,9 +4,8 @@
 //! claim ends when its owner releases it or is destroyed. A `for_ever` claim never ends. The claims
 //! of hand-offs are unrelated, and are in `records`.
 
-use cellmesh_proto::{
-    digest,
-    shard::{ExternalRequest, ExternalResult, Id, external_request::Key, external_result::Cause},
+use cellmesh_proto::shard::{
+    ExternalRequest, ExternalResult, Id, external_request::Key, external_result::Cause,
 };
 use sqlx::Result;
 
@@ -14,10 +13,6 @@ use crate::sql::{Transaction, id_of, row};
 
 /// How much of a key is stored as text for people to read. Only the digest decides uniqueness.
 const SHOWN_BYTES_MAX: usize = 256;
-
-pub(crate) fn digest_of(key: &Key) -> [u8; 32] {
-    digest(&[key.space.as_bytes(), key.key.as_bytes()])
-}
 
 pub(crate) async fn claim(
     transaction: &mut Transaction,
@@ -27,7 +22,7 @@ pub(crate) async fn claim(
     let insert = "INSERT INTO claims (digest, purpose, key, entity, account, for_ever, at) VALUES {rows} ON CONFLICT DO NOTHING";
     let [purpose, shown] =
         [&key.space, &key.key].map(|text| &text[..text.floor_char_boundary(SHOWN_BYTES_MAX)]);
-    let digest = &digest_of(key)[..];
+    let digest = &key.digest()[..];
     let row = row![
         digest,
         purpose,
@@ -60,7 +55,7 @@ pub(crate) async fn claim(
 pub(crate) async fn release(transaction: &mut Transaction, entity: Id, key: &Key) -> Result<()> {
     let delete = "DELETE FROM claims WHERE digest = $1 AND entity = $2 AND for_ever = 0";
     transaction
-        .execute(delete, row![&digest_of(key)[..], entity])
+        .execute(delete, row![&key.digest()[..], entity])
         .await
         .map(drop)
 }

@@ -62,17 +62,24 @@ pub(crate) async fn write(transaction: &mut Transaction, records: Vec<&Record>) 
         )
         .await?;
 
-    let upsert =
-        "INSERT INTO projections (entity, part, digest, kind, name, account, online, fields, public) VALUES {rows}
-                  ON CONFLICT (entity, part) DO UPDATE SET digest = excluded.digest, kind = excluded.kind,
-                      name = excluded.name, account = excluded.account, online = excluded.online,
-                      fields = excluded.fields, public = excluded.public
-                  WHERE projections.digest <> excluded.digest RETURNING entity";
-    let changed = transaction
-        .fetch_bulk(upsert, rows)
-        .await?
-        .into_iter()
-        .map(|(entity,)| id_of(entity));
+    macro_rules! upsert {
+        () => {
+            "INSERT INTO projections (entity, part, digest, kind, name, account, online, fields, public) VALUES {rows}
+             ON CONFLICT (entity, part) DO UPDATE SET digest = excluded.digest, kind = excluded.kind,
+                 name = excluded.name, account = excluded.account, online = excluded.online,
+                 fields = excluded.fields, public = excluded.public
+             WHERE projections.digest <> excluded.digest"
+        };
+    }
+    let mut changed = Vec::new();
+    if keys.is_empty() {
+        transaction.execute_bulk(upsert!(), rows).await?;
+    } else {
+        changed = transaction
+            .fetch_bulk(concat!(upsert!(), " RETURNING entity"), rows)
+            .await?;
+    }
+    let changed = changed.into_iter().map(|(entity,)| id_of(entity));
 
     // Index keys are rewritten only for the entities whose projection has changed.
     let keys = Vec::from_iter(changed.filter_map(|id| keys.remove_entry(&id)));

@@ -11,6 +11,8 @@
 //! A shard changes rows only in its fenced save, together with the handler's effects, so a call
 //! takes effect exactly once. The rows of a closed instance pass to its fallback home.
 
+use std::collections::BTreeSet;
+
 use cellmesh_proto::{
     Micros, ShardId,
     shard::{CallChange, DurableCall, Fetched, Id},
@@ -20,7 +22,7 @@ use sqlx::Result;
 use crate::sql::{Cell, Database, Transaction, id_of, row};
 
 /// A fetch stops at this many calls, or at the call that reaches `FETCHED_BYTES_MAX`.
-const FETCHED_MAX: usize = 256;
+pub(super) const FETCHED_MAX: usize = 256;
 const FETCHED_BYTES_MAX: usize = 4 << 20;
 
 impl Database {
@@ -77,6 +79,7 @@ impl Database {
 /// two changes to the same row.
 #[derive(Default)]
 pub(crate) struct Batch {
+    kept_ids: BTreeSet<Option<Id>>,
     kept: Vec<[Cell; 6]>,
     deleted: Vec<[Cell; 1]>,
     cancelled_timers: Vec<[Cell; 2]>,
@@ -87,6 +90,9 @@ impl Batch {
     pub(crate) fn add(&mut self, change: &CallChange) {
         match (change.holder, change.timer_of) {
             (Some(holder), timer_of) => {
+                // PostgreSQL refuses an upsert that has one row twice.
+                let is_first = self.kept_ids.insert(change.id);
+                assert!(is_first, "a batch writes the call {:?} twice", change.id);
                 let account = DurableCall::from_row(&change.data).and_then(|call| call.account());
                 self.kept.push(row![
                     change.id,
@@ -108,6 +114,7 @@ impl Batch {
             kept,
             deleted,
             cancelled_timers,
+            ..
         } = std::mem::take(self);
         let upsert = "INSERT INTO calls (id, holder, data, due, timer_of, account) VALUES {rows}
                       ON CONFLICT (id) DO UPDATE SET holder = excluded.holder, data = excluded.data, due = excluded.due,

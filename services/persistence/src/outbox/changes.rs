@@ -76,19 +76,20 @@ enum Progress {
 }
 
 /// The writes that one save gathers, so that they take few statements.
-#[derive(Default)]
-struct Writes {
-    rows: calls::Batch,
+struct Writes<'a> {
+    rows: &'a mut calls::Batch,
     scores: Vec<(Id, Micros, Scoring)>,
     visits: Vec<(Id, Micros)>,
     events: Vec<Event>,
 }
 
-/// Applies one save's changes to durable calls, in the order in which the shard made them.
+/// Applies one save's changes to durable calls, in the order in which the shard made them. The caller
+/// must flush `rows`.
 pub(crate) async fn change_calls(
     transaction: &mut Transaction,
     shard: u64,
     mut changes: Vec<CallChange>,
+    rows: &mut calls::Batch,
 ) -> Result<Done> {
     changes.sort_by_key(CallChange::order);
     let changes = Vec::from_iter(changes.into_iter().map(Change::from));
@@ -100,7 +101,12 @@ pub(crate) async fn change_calls(
     }
     lock_contended(transaction, all_requests).await?;
 
-    let mut writes = Writes::default();
+    let mut writes = Writes {
+        rows,
+        scores: Vec::new(),
+        visits: Vec::new(),
+        events: Vec::new(),
+    };
     let mut has_requests = false;
     for change in changes {
         match change {
@@ -139,12 +145,11 @@ pub(crate) async fn change_calls(
     }
 
     let Writes {
-        mut rows,
         scores,
         visits,
         events,
+        ..
     } = writes;
-    rows.flush(transaction).await?;
     boards::score(transaction, scores).await?;
     analytics::write(transaction, shard, &events, visits).await?;
     Ok(Done {
@@ -156,7 +161,7 @@ pub(crate) async fn change_calls(
 async fn carry_out(
     transaction: &mut Transaction,
     request: &ExternalRequest,
-    writes: &mut Writes,
+    writes: &mut Writes<'_>,
 ) -> Result<Progress> {
     let entity = request.entity.unwrap_or_default();
     match &request.body {
@@ -182,7 +187,7 @@ async fn carry_out(
 }
 
 /// Deletes the scores, claims and durable timers of an entity that has been destroyed.
-async fn forget(transaction: &mut Transaction, entity: Id, writes: &mut Writes) -> Result<()> {
+async fn forget(transaction: &mut Transaction, entity: Id, writes: &mut Writes<'_>) -> Result<()> {
     writes.scores.retain(|(scorer, ..)| *scorer != entity);
     for board in boards::of(transaction, entity).await? {
         let leave = Scoring {
@@ -215,9 +220,7 @@ async fn lock_contended(
     for request in requests {
         let entity = request.entity.unwrap_or_default();
         match &request.body {
-            Some(Body::Claim(key) | Body::Release(key)) => {
-                locks.extend([lock(&[&claims::digest_of(key)])])
-            }
+            Some(Body::Claim(key) | Body::Release(key)) => locks.extend([lock(&[&key.digest()])]),
             Some(Body::Redeem(code)) => {
                 locks.extend([
                     lock(&[code.as_bytes()]),

@@ -3,7 +3,10 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use cellmesh_mesh::{Secret, http, telemetry::Metrics};
+use cellmesh_mesh::{
+    Secret, http,
+    telemetry::{Metrics, Scope, TRACEPARENT, Trace},
+};
 use cellmesh_proto::{
     external_requests::HTTP_BODY_BYTES_MAX,
     shard::{
@@ -121,12 +124,21 @@ impl Endpoints {
             return fault;
         }
 
+        let span = Scope::current().spans(&request.method).pop();
+        let mut span = span
+            .unwrap_or_default()
+            .of_client()
+            .with("http.request.method", || request.method.clone())
+            .with("server.address", || {
+                endpoint.url.host_str().unwrap_or_default().to_owned()
+            })
+            .with("cellmesh.endpoint.name", || endpoint.name.clone());
         let (external_result, failure) = match endpoint.turns.try_acquire() {
             Err(_) => (
                 ExternalResult::denial(Cause::Overloaded, ""),
                 Some(format!("{UNDER_WAY_MAX} are under way")),
             ),
-            Ok(_turn) => match exchange(client, endpoint, request).await {
+            Ok(_turn) => match exchange(client, endpoint, request, &span.trace()).await {
                 Ok(external_result) => {
                     let failure = failure_in(&external_result);
                     (external_result, failure)
@@ -139,6 +151,16 @@ impl Endpoints {
                 }
             },
         };
+
+        match &external_result.body {
+            Some(Body::Http(Http { status, .. })) => {
+                if *status >= 400 {
+                    span.fail(&status.to_string());
+                }
+                drop(span.with("http.response.status_code", || i64::from(*status)));
+            }
+            _ => span.fail("unreachable"),
+        }
 
         let outcome = if failure.is_some() {
             "failed"
@@ -178,6 +200,7 @@ async fn exchange(
     client: &Client,
     endpoint: &Endpoint,
     request: external_request::Http,
+    trace: &Trace,
 ) -> reqwest::Result<ExternalResult> {
     let external_request::Http {
         method,
@@ -205,7 +228,10 @@ async fn exchange(
         .request(method.parse().unwrap_or(Method::GET), url)
         .query(&query)
         .headers(endpoint.headers.clone());
-    let request = request.header("idempotency-key", key.unwrap_or_default().to_string());
+    let mut request = request.header("idempotency-key", key.unwrap_or_default().to_string());
+    if let Some(traceparent) = trace.traceparent() {
+        request = request.header(TRACEPARENT, traceparent);
+    }
     let request = match (content_type.is_empty(), body.is_empty()) {
         (true, true) => request,
         (true, false) => request.json(&cellmesh_json::unpack(&body)),

@@ -3,6 +3,7 @@
 pub(crate) mod calls;
 mod changes;
 mod endpoints;
+mod fetches;
 mod sender;
 mod submissions;
 
@@ -10,5 +11,6 @@ pub use self::endpoints::Endpoint;
 pub(crate) use self::{
     changes::{Done, change_calls},
     endpoints::Endpoints,
+    fetches::Fetches,
     sender::Sender,
 };

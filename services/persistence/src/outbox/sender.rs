@@ -11,7 +11,10 @@
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
-use cellmesh_mesh::{Node, Transport};
+use cellmesh_mesh::{
+    Node, Transport,
+    telemetry::{Scope, Trace},
+};
 use cellmesh_proto::{
     Destination, Micros, SECOND, ShardId,
     external_requests::{HTTP_PATIENCE, http_backoff},
@@ -84,7 +87,7 @@ impl Sender {
         self: Arc<Self>,
         node: Node,
         transport: Arc<Transport>,
-        call: DurableCall,
+        mut call: DurableCall,
         attempts: u32,
     ) {
         let Ok(ExternalRequest {
@@ -95,7 +98,13 @@ impl Sender {
         else {
             return;
         };
-        let result = self.endpoints.send(request).await;
+        let span = node
+            .tracer()
+            .child(&Trace(call.trace.clone()), "request endpoint durably");
+        let scope = Scope::new(node.tracer(), [span.trace()]);
+        let result = scope.enter(self.endpoints.send(request)).await;
+        call.trace = span.trace().0;
+        drop(span);
 
         let now = node.now();
         if result.is_transient() && now < at + HTTP_PATIENCE {

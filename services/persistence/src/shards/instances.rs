@@ -28,7 +28,11 @@ impl Database {
         let insert = "INSERT INTO shards (id, name) VALUES ($1, $2) ON CONFLICT (id) DO NOTHING";
         let is_new = transaction.execute(insert, row![shard, &*name]).await? == 1;
         if is_new {
-            records::write(&mut transaction, shard, records).await?;
+            records::write(
+                &mut transaction,
+                records.iter().map(|record| (shard, record)).collect(),
+            )
+            .await?;
         }
         transaction.commit().await?;
         if is_new {

@@ -9,6 +9,7 @@
 //! A recovery fences the last owner, saves that owner's checkpoint, and only then reads SQL.
 
 mod checkpoints;
+mod commits;
 mod idle;
 mod instances;
 mod ownership;
@@ -39,6 +40,7 @@ pub(crate) use self::checkpoints::Redis;
 pub use self::checkpoints::RedisConfig;
 use self::{
     checkpoints::{Cache, Checkpoint, Key},
+    commits::GroupCommit,
     idle::Idle,
     ownership::Fenced,
     records::{Save, Saved, Stale},
@@ -58,6 +60,7 @@ const TRIM_REST: Duration = Duration::from_secs(10);
 
 pub(crate) struct Shards {
     sql: Arc<Workloads>,
+    group_commit: GroupCommit,
     heartbeat: Arc<Heartbeat>,
     sender: Arc<Sender>,
     /// Absent without Redis.
@@ -106,6 +109,7 @@ impl Shards {
         };
         Ok(Self {
             cache: redis.map(|redis| Cache::new(redis, sql.database.world_id)),
+            group_commit: GroupCommit::new(Arc::clone(&sql)),
             sql,
             heartbeat,
             sender,
@@ -160,7 +164,7 @@ impl Shards {
             depth: Depth::Store,
             now: 0,
         };
-        self.store(Workload::Ownership, save).await?;
+        self.store(Workload::Ownership, Arc::new(save)).await?;
         if version > fenced.saved_version {
             let generation = fenced.settled_generation;
             self.trim(Key { shard, generation }, version).await;
@@ -228,9 +232,15 @@ impl Shards {
                     depth,
                     now: request.now,
                 };
-                let saved = self.store(Workload::Saves, save).await?;
+                let save = Arc::new(save);
+                let saved = match self.group_commit.store(&save).await? {
+                    Some(saved) => saved,
+                    None => self.store(Workload::Saves, save).await?,
+                };
                 lock(&self.idle).follow(fence.shard, request.generation, saved);
-                self.trim(key, version).await;
+                if request.trims_cache {
+                    self.trim(key, version).await;
+                }
                 Ok(())
             }
         }
@@ -274,15 +284,16 @@ impl Shards {
 
     /// Saves to SQL, and then appends the save's analytics events to their file. The append runs
     /// even if the caller has given up, because a retry of the save would find no events left.
-    async fn store(&self, workload: Workload, save: Save) -> Result<Saved, Status> {
+    async fn store(&self, workload: Workload, save: Arc<Save>) -> Result<Saved, Status> {
         let files = self.event_files.clone();
         let store = |db: Database| async move {
-            let mut saved = db.store(save).await?;
+            let mut saved = db.store(&save).await?;
             let events = saved
                 .as_mut()
                 .map(|saved| std::mem::take(&mut saved.done.events))
                 .unwrap_or_default();
-            if let Some(files) = files.filter(|_| !events.is_empty())
+            if let Some(files) = files
+                && !events.is_empty()
                 && let Ok(Err(error)) = task::spawn_blocking(move || files.append(&events)).await
             {
                 tracing::error!("events are in SQL, but cannot be written to their file: {error}");
@@ -305,11 +316,10 @@ impl Shards {
             version: fenced.saved_version,
             ..Records::default()
         };
-        let Some(cache) = self
-            .cache
-            .as_ref()
-            .filter(|_| fenced.settled_generation > 0)
-        else {
+        if fenced.settled_generation == 0 {
+            return Ok(nothing);
+        }
+        let Some(cache) = &self.cache else {
             return Ok(nothing);
         };
 
@@ -343,11 +353,10 @@ impl Shards {
     /// Drops from Redis what SQL now has. A failure costs only memory, because a recovery ignores
     /// changes that are no newer than SQL.
     async fn trim(&self, key: Key, version: u64) {
-        let Some(cache) = self
-            .cache
-            .as_ref()
-            .filter(|_| *lock(&self.trim_from) <= Instant::now())
-        else {
+        if Instant::now() < *lock(&self.trim_from) {
+            return;
+        }
+        let Some(cache) = &self.cache else {
             return;
         };
         if !matches!(

@@ -11,7 +11,10 @@
 //! - Saves and claims can be retried: a save applies only the call changes that are newer than
 //!   SQL's version, and a winning claim is recognised by its token.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use cellmesh_proto::{
     Micros, ShardId,
@@ -26,13 +29,40 @@ use crate::{
     shards::instances,
     shards::ownership,
     shards::tombstones,
-    sql::{Database, Transaction, id_of, row},
+    sql::{Cell, Database, Mode, Transaction, id_of, row},
 };
 
 /// Entities in one page of a scan.
 const SCANNED_MAX: u64 = 128;
 /// The most idle entities that one save reads back for the cache.
 const IDLE_READ_BACK_MAX: usize = 32;
+
+/// Locks the rows of the shards whose fences hold, and returns the versions that they had.
+macro_rules! raise_versions {
+    ($condition:literal) => {
+        concat!(
+            "WITH saves (shard, fence, version, settled, lets_go, base, projects, complete) AS (VALUES {rows})
+             UPDATE shards SET
+                 settled_generation = generation,
+                 prior_version = saved_version,
+                 saved_version = CASE WHEN saved_version < version THEN version ELSE saved_version END,
+                 settled_version = CASE WHEN settled_version < settled THEN settled ELSE settled_version END,
+                 complete_projections =
+                     CASE WHEN projects = 1 AND saved_version <= version THEN complete ELSE complete_projections END,
+                 owner = CASE WHEN lets_go = 1 THEN NULL ELSE owner END,
+                 epoch = epoch + lets_go
+             FROM saves WHERE id = shard AND epoch = fence AND saved_version >= base ",
+            $condition,
+            " RETURNING id, prior_version"
+        )
+    };
+}
+
+const RAISE_VERSIONS: &str = raise_versions!("");
+/// Waits for no row, so it cannot deadlock in whatever order it locks them.
+const RAISE_UNLOCKED_VERSIONS: &str = raise_versions!(
+    "AND id IN (SELECT id FROM shards WHERE id IN (SELECT shard FROM saves) FOR UPDATE SKIP LOCKED)"
+);
 
 /// The writer's epoch is out of date, or SQL lacks the version that its records build on.
 pub(crate) struct Stale;
@@ -46,6 +76,35 @@ pub(crate) struct Save {
     pub(crate) records: Records,
     pub(crate) depth: Depth,
     pub(crate) now: Micros,
+}
+
+impl Save {
+    fn shard_row(&self) -> [Cell; 8] {
+        let Self { fence, records, .. } = self;
+        debug_assert!(
+            records.settled_version <= records.version,
+            "a save settles hand-offs that its shard has not begun"
+        );
+        row![
+            fence.shard,
+            fence.epoch,
+            records.version,
+            records.settled_version,
+            i64::from(self.depth != Depth::Store),
+            self.base,
+            i64::from(records.complete_projections.is_some()),
+            records.complete_projections.as_deref().unwrap_or_default()
+        ]
+    }
+
+    /// The entities that go idle in this save, whose records are read back for the cache.
+    fn idle_entities(&self) -> BTreeSet<Id> {
+        let records = self.records.records.iter();
+        let idle = records.filter(|record| record.residence() == Residence::Idle);
+        idle.map(|record| key(record).0)
+            .take(IDLE_READ_BACK_MAX)
+            .collect()
+    }
 }
 
 /// What a save has done, for the [cache of idle entities](crate::shards::idle).
@@ -82,81 +141,38 @@ fn key(record: &Record) -> (Id, i64) {
 
 impl Database {
     /// Writes a save in one transaction. Any depth but `Store` also gives up the ownership.
-    pub(crate) async fn store(
-        &self,
-        Save {
-            fence,
-            base,
-            records,
-            depth,
-            now,
-        }: Save,
-    ) -> Result<Result<Saved, Stale>> {
-        let mut transaction = self.begin().await?;
-        let update = "UPDATE shards SET settled_generation = generation, prior_version = saved_version,
-                          saved_version = CASE WHEN saved_version < $3 THEN $3 ELSE saved_version END,
-                          settled_version = CASE WHEN settled_version < $4 THEN $4 ELSE settled_version END,
-                          complete_projections = CASE WHEN $7 = 1 AND saved_version <= $3 THEN $8 ELSE complete_projections END,
-                          owner = CASE WHEN $5 = 1 THEN NULL ELSE owner END, epoch = epoch + $5
-                      WHERE id = $1 AND epoch = $2 AND saved_version >= $6 RETURNING prior_version";
-        let lets_go = i64::from(depth != Depth::Store);
-        let projects = i64::from(records.complete_projections.is_some());
-        let complete = records.complete_projections.as_deref().unwrap_or_default();
-        let cells = row![
-            fence.shard,
-            fence.epoch,
-            records.version,
-            records.settled_version,
-            lets_go,
-            base,
-            projects,
-            complete
-        ];
-        let Some((prior_version,)) = transaction.fetch_optional::<(i64,)>(update, cells).await?
-        else {
-            return transaction.commit().await.map(|()| Err(Stale));
-        };
-
-        let prior_version = prior_version.cast_unsigned();
-        let mut saved = Saved {
-            prior_version,
-            version: prior_version.max(records.version),
-            ..Saved::default()
-        };
-
-        // Skip a save that timed out and has now arrived after its replacement.
-        if prior_version <= records.version {
-            let id = |record: &Record| record.address.unwrap_or_default().id();
-            let idle = records
-                .records
-                .iter()
-                .filter(|record| record.residence() == Residence::Idle);
-            let idle = BTreeSet::from_iter(idle.map(id).take(IDLE_READ_BACK_MAX));
-            saved.changed = records.records.iter().map(id).collect();
-            write(&mut transaction, fence.shard, records.records).await?;
-
-            // An earlier save may have landed without the writer hearing of it. Its calls may have
-            // run since, and must not be filed again.
-            let changes = records
-                .calls
-                .into_iter()
-                .filter(|change| change.version > prior_version);
-            saved.done =
-                outbox::change_calls(&mut transaction, fence.shard, changes.collect()).await?;
-            saved.idle = read(&mut transaction, fence.shard, idle).await?;
+    pub(crate) async fn store(&self, save: &Save) -> Result<Result<Saved, Stale>> {
+        let mut transaction = self.begin_as(Mode::ByIndex).await?;
+        let saved = store_all(&mut transaction, RAISE_VERSIONS, &[save])
+            .await?
+            .remove(0);
+        if saved.is_some() && save.depth == Depth::Close {
+            instances::close(&mut transaction, save.fence.shard, save.now).await?;
         }
+        transaction.commit().await?;
+        Ok(saved.ok_or(Stale))
+    }
 
-        if depth == Depth::Close {
-            instances::close(&mut transaction, fence.shard, now).await?;
-        }
-        transaction.commit().await.map(|()| Ok(saved))
+    /// Writes saves that share no row in one transaction. Gives `None` for a save that is stale, or
+    /// whose shard's row is locked.
+    pub(super) async fn store_together(&self, saves: &[Arc<Save>]) -> Result<Vec<Option<Saved>>> {
+        let mut transaction = self.begin_as(Mode::ByIndex).await?;
+        let raise = if self.is_sqlite() {
+            RAISE_VERSIONS
+        } else {
+            RAISE_UNLOCKED_VERSIONS
+        };
+        let saves = Vec::from_iter(saves.iter().map(Arc::as_ref));
+        let saved = store_all(&mut transaction, raise, &saves).await?;
+        transaction.commit().await?;
+        Ok(saved)
     }
 
     /// The parts of an entity that a shard holds.
     pub(crate) async fn load(&self, shard: u64, entity: Id) -> Result<Vec<Record>> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.begin_as(Mode::ByIndex).await?;
         let records = read(&mut transaction, shard, BTreeSet::from([entity])).await?;
-        transaction.commit().await?;
+        transaction.end_reading();
         Ok(records)
     }
 
@@ -243,6 +259,10 @@ impl Database {
             // the record itself. It is also void once the source has acknowledged the hand-off's
             // outcome.
             let source = &held[&claim.source];
+            debug_assert!(
+                claim.record.as_ref().is_none_or(|record| record.hop > 0),
+                "a claim raises the hop"
+            );
             let offer_stands = source.generation == claim.source_generation
                 && source.settled_version < claim.source_version;
             if offer_stands && take(&mut transaction, fence.shard, claim).await? {
@@ -256,6 +276,66 @@ impl Database {
         tombstones::note_handoffs(&mut transaction, taken, now).await?;
         transaction.commit().await.map(|()| Ok(won))
     }
+}
+
+/// Gives `None` for each save whose shard's row the statement `raise` passes over.
+async fn store_all(
+    transaction: &mut Transaction,
+    raise: &'static str,
+    saves: &[&Save],
+) -> Result<Vec<Option<Saved>>> {
+    let shard_rows = saves.iter().map(|save| save.shard_row()).collect();
+    let raised: Vec<(i64, i64)> = transaction.fetch_bulk(raise, shard_rows).await?;
+    let prior_versions = BTreeMap::from_iter(raised);
+
+    let mut outcomes = Vec::new();
+    let mut records = Vec::new();
+    let mut call_rows = outbox::calls::Batch::default();
+    for save in saves {
+        let shard = save.fence.shard;
+        let Some(prior_version) = prior_versions.get(&shard.cast_signed()) else {
+            outcomes.push(None);
+            continue;
+        };
+        let prior_version = prior_version.cast_unsigned();
+        let mut saved = Saved {
+            prior_version,
+            version: prior_version.max(save.records.version),
+            ..Saved::default()
+        };
+
+        // Skip a save that timed out and has now arrived after its replacement.
+        if prior_version <= save.records.version {
+            saved.changed = save
+                .records
+                .records
+                .iter()
+                .map(|record| key(record).0)
+                .collect();
+            records.extend(save.records.records.iter().map(|record| (shard, record)));
+
+            // An earlier save may have landed without the writer hearing of it. Its calls may have
+            // run since, and must not be filed again.
+            let calls = save.records.calls.iter();
+            let changes = calls
+                .filter(|change| change.version > prior_version)
+                .cloned()
+                .collect();
+            saved.done = outbox::change_calls(transaction, shard, changes, &mut call_rows).await?;
+        }
+        outcomes.push(Some(saved));
+    }
+    write(transaction, records).await?;
+    call_rows.flush(transaction).await?;
+
+    for (save, saved) in saves.iter().zip(&mut outcomes) {
+        if let Some(saved) = saved
+            && !saved.changed.is_empty()
+        {
+            saved.idle = read(transaction, save.fence.shard, save.idle_entities()).await?;
+        }
+    }
+    Ok(outcomes)
 }
 
 /// The parts that a shard holds of some entities, grouped by entity.
@@ -311,54 +391,78 @@ async fn has_won_before(transaction: &mut Transaction, claim: &Claim) -> Result<
         .is_some())
 }
 
-/// Writes a shard's records, except those that another shard has claimed since.
+/// Writes records, each for the shard that holds it, except those that another shard has claimed since.
 pub(crate) async fn write(
     transaction: &mut Transaction,
-    holder: u64,
-    records: Vec<Record>,
+    records: Vec<(u64, &Record)>,
 ) -> Result<()> {
-    let sorted: BTreeMap<_, _> = records
-        .into_iter()
-        .map(|record| (record.address, record))
-        .collect();
+    let mut sorted = BTreeMap::new();
+    for (holder, record) in records {
+        let address = record.address;
+        let earlier = sorted.insert(address, (holder, record));
+        debug_assert!(earlier.is_none(), "a save has two records of {address:?}");
+    }
 
     // A record that never left its first shard has no copy that could come back, so it needs no
     // tombstone.
     let (erased, kept): (Vec<_>, Vec<_>) = sorted
         .values()
-        .partition(|record| record.residence() == Residence::Gone && record.hop == 0);
+        .copied()
+        .partition(|(_, record)| record.residence() == Residence::Gone && record.hop == 0);
 
-    let upsert = "INSERT INTO records (entity, part, holder, hop, residence, data) VALUES {rows}
-                  ON CONFLICT (entity, part) DO UPDATE SET residence = excluded.residence, data = excluded.data
-                  WHERE records.holder = excluded.holder AND records.hop = excluded.hop RETURNING entity, part";
-    let rows = kept.into_iter().map(|record| {
-        let (entity, part) = key(record);
-        row![
-            entity,
-            part,
-            holder,
-            record.hop,
-            i64::from(record.residence),
-            &record.data[..]
-        ]
-    });
-    let mut written = transaction.fetch_bulk(upsert, rows.collect()).await?;
+    let mut written = upsert(transaction, kept).await?;
 
     let delete = "DELETE FROM records WHERE hop = 0 AND (entity, part, holder) IN (VALUES {rows}) RETURNING entity, part";
-    let rows = erased
-        .into_iter()
-        .map(key)
-        .map(|(entity, part)| row![entity, part, holder]);
-    written.append(&mut transaction.fetch_bulk(delete, rows.collect()).await?);
+    let rows = erased.iter().map(|(holder, record)| {
+        let (entity, part) = key(record);
+        row![entity, part, *holder]
+    });
+    let deleted = transaction.fetch_bulk(delete, rows.collect()).await?;
+    written.extend(only(erased, deleted));
+    projections::write(transaction, written).await
+}
 
-    let address = |(entity, part): (Vec<u8>, i64)| {
-        Some(Address {
-            entity: Some(id_of(entity)),
-            part: part as i32,
-        })
+/// Returns the records that were written.
+async fn upsert<'r>(
+    transaction: &mut Transaction,
+    records: Vec<(u64, &'r Record)>,
+) -> Result<Vec<&'r Record>> {
+    macro_rules! upsert {
+        () => {
+            "INSERT INTO records (entity, part, holder, hop, residence, data) VALUES {rows}
+             ON CONFLICT (entity, part) DO UPDATE SET residence = excluded.residence, data = excluded.data
+             WHERE records.holder = excluded.holder AND records.hop = excluded.hop"
+        };
+    }
+    let rows = || {
+        let row = |(holder, record): &(u64, &Record)| {
+            let (entity, part) = key(record);
+            row![
+                entity,
+                part,
+                *holder,
+                record.hop,
+                i64::from(record.residence),
+                &record.data[..]
+            ]
+        };
+        Vec::from_iter(records.iter().map(row))
     };
-    let written = written
-        .into_iter()
-        .filter_map(|key| sorted.get(&address(key)));
-    projections::write(transaction, written.collect()).await
+
+    // Nearly always all records are written, and reading their keys back would cost as much as sending them.
+    if transaction.execute_bulk(upsert!(), rows()).await? == records.len() as u64 {
+        return Ok(records.into_iter().map(|(_, record)| record).collect());
+    }
+    let returning = concat!(upsert!(), " RETURNING entity, part");
+    let written = transaction.fetch_bulk(returning, rows()).await?;
+    Ok(only(records, written))
+}
+
+/// The records whose keys a statement has returned.
+fn only(records: Vec<(u64, &Record)>, keys: Vec<(Vec<u8>, i64)>) -> Vec<&Record> {
+    let keys = BTreeSet::from_iter(keys.into_iter().map(|(entity, part)| (id_of(entity), part)));
+    let records = records.into_iter().map(|(_, record)| record);
+    records
+        .filter(|record| keys.contains(&key(record)))
+        .collect()
 }

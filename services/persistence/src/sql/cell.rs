@@ -8,6 +8,20 @@ pub(crate) enum Cell {
     Integer(Option<i64>),
     Text(Option<String>),
     Bytes(Option<Vec<u8>>),
+    /// One or more cells of one type. Only PostgreSQL has arrays.
+    Array(Vec<Cell>),
+}
+
+impl Cell {
+    /// About how many bytes it takes.
+    pub(super) fn len(&self) -> usize {
+        match self {
+            Self::Integer(_) => size_of::<i64>(),
+            Self::Text(text) => text.as_ref().map_or(0, String::len),
+            Self::Bytes(bytes) => bytes.as_ref().map_or(0, Vec::len),
+            Self::Array(cells) => cells.iter().map(Self::len).sum(),
+        }
+    }
 }
 
 macro_rules! cells {

@@ -5,11 +5,13 @@ use std::{env, net::IpAddr, time::Duration};
 use futures_util::{StreamExt, stream::BoxStream};
 use reqwest::Url;
 use sqlx::{
-    ConnectOptions, Connection as _, Database, Encode, Executor, PgConnection, Result, SqlStr,
-    SqliteConnection, Type,
+    ConnectOptions, Connection as _, Executor, PgConnection, Postgres, Result, SqlStr, Sqlite,
+    SqliteConnection,
     any::AnyRow,
+    postgres::PgArguments,
     postgres::{PgConnectOptions, PgSslMode},
     query::Query,
+    sqlite::SqliteArguments,
     sqlite::SqliteConnectOptions,
 };
 
@@ -139,11 +141,11 @@ impl Connection {
                 connection,
                 is_direct,
             } => connection
-                .execute(query(statement, cells).persistent(*is_direct))
+                .execute(postgres_query(statement, cells).persistent(*is_direct))
                 .await?
                 .rows_affected(),
             Self::Sqlite(connection) => connection
-                .execute(query(statement, cells))
+                .execute(sqlite_query(statement, cells))
                 .await?
                 .rows_affected(),
         })
@@ -159,11 +161,12 @@ impl Connection {
                 connection,
                 is_direct,
             } => {
-                let rows = connection.fetch(query(statement, cells).persistent(*is_direct));
+                let rows =
+                    connection.fetch(postgres_query(statement, cells).persistent(*is_direct));
                 rows.map(|row| AnyRow::try_from(&row?)).boxed()
             }
             Self::Sqlite(connection) => connection
-                .fetch(query(statement, cells))
+                .fetch(sqlite_query(statement, cells))
                 .map(|row| AnyRow::try_from(&row?))
                 .boxed(),
         }
@@ -177,19 +180,45 @@ impl Connection {
     }
 }
 
-fn query<DB: Database>(statement: SqlStr, cells: Vec<Cell>) -> Query<'static, DB, DB::Arguments>
-where
-    Option<i64>: for<'q> Encode<'q, DB> + Type<DB>,
-    Option<String>: for<'q> Encode<'q, DB> + Type<DB>,
-    Option<Vec<u8>>: for<'q> Encode<'q, DB> + Type<DB>,
-{
-    cells
-        .into_iter()
-        .fold(sqlx::query(statement), |query, cell| match cell {
+fn sqlite_query(statement: SqlStr, cells: Vec<Cell>) -> Query<'static, Sqlite, SqliteArguments> {
+    let mut query = sqlx::query(statement);
+    for cell in cells {
+        query = match cell {
             Cell::Integer(number) => query.bind(number),
             Cell::Text(text) => query.bind(text),
             Cell::Bytes(bytes) => query.bind(bytes),
-        })
+            Cell::Array(_) => unreachable!("SQLite gets its rows as lists"),
+        };
+    }
+    query
+}
+
+fn postgres_query(statement: SqlStr, cells: Vec<Cell>) -> Query<'static, Postgres, PgArguments> {
+    /// The values of cells that are all of one variant.
+    macro_rules! values {
+        ($cells:ident, $variant:path) => {
+            Vec::from_iter($cells.into_iter().map(|cell| match cell {
+                $variant(value) => value,
+                _ => unreachable!("a column has one type"),
+            }))
+        };
+    }
+
+    let mut query = sqlx::query(statement);
+    for cell in cells {
+        query = match cell {
+            Cell::Integer(number) => query.bind(number),
+            Cell::Text(text) => query.bind(text),
+            Cell::Bytes(bytes) => query.bind(bytes),
+            Cell::Array(cells) => match cells[0] {
+                Cell::Integer(_) => query.bind(values!(cells, Cell::Integer)),
+                Cell::Text(_) => query.bind(values!(cells, Cell::Text)),
+                Cell::Bytes(_) => query.bind(values!(cells, Cell::Bytes)),
+                Cell::Array(_) => unreachable!("arrays do not nest"),
+            },
+        };
+    }
+    query
 }
 
 #[cfg(test)]

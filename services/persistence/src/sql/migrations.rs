@@ -53,11 +53,12 @@ macro_rules! step {
     };
 }
 
-pub(super) const STEPS: [Step; 4] = [
+pub(super) const STEPS: [Step; 5] = [
     step!("0001", "world"),
     step!("0002", "operations"),
     step!("0003", "data"),
     step!("0004", "failures"),
+    step!("0005", "support"),
 ];
 
 /// Lists the later migrations that a database has had, as `(version, description)`.

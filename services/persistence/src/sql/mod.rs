@@ -3,10 +3,13 @@
 //! Every statement runs in a transaction. The transaction sets deadlines at the server, checks that
 //! the server is the primary, and keeps the statement on one server process behind a pooler.
 
+mod bulk;
 mod cell;
 mod connection;
+mod grouping;
 mod migrations;
 mod pool;
+mod spans;
 mod transaction;
 mod workloads;
 
@@ -19,6 +22,7 @@ use tokio::time;
 
 pub(crate) use self::{
     cell::{Cell, clean, id_of, row},
+    grouping::Grouper,
     pool::Mode,
     transaction::{Columns, Transaction},
     workloads::{CONNECTIONS, Workload, Workloads},

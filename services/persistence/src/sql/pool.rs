@@ -29,10 +29,18 @@ pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 /// Longer than `IDLE_TIMEOUT`, because an export or import waits for its file between statements.
 const ARCHIVE_IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// A plain index scan also marks the dead entries that it meets, so that the next one skips them.
+const INDEX_SCANS_ONLY: &str = "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off;
+    SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL jit = off;
+    SET LOCAL plan_cache_mode = force_generic_plan;";
+
 /// What a transaction is for.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Mode {
     Ordinary,
+    /// Like `Ordinary`, for statements that find all their rows by an index. The planner is told
+    /// so, since by its statistics `calls` is nearly empty, while a busy world fills it with dead rows.
+    ByIndex,
     /// Only reads, from a consistent snapshot.
     Snapshot,
     /// Like `Snapshot`, but with no deadline for statements, and allowed on a standby.
@@ -156,17 +164,22 @@ fn postgres_prologue(mode: Mode) -> SqlStr {
         ""
     };
     let (idle, statement) = match mode {
-        Mode::Ordinary | Mode::Snapshot => {
+        Mode::Ordinary | Mode::ByIndex | Mode::Snapshot => {
             (IDLE_TIMEOUT.as_millis(), STATEMENT_TIMEOUT.as_millis())
         }
         Mode::Export | Mode::Import => (ARCHIVE_IDLE_TIMEOUT.as_millis(), 0),
     };
     let lock = LOCK_TIMEOUT.as_millis();
+    let planning = if mode == Mode::ByIndex {
+        INDEX_SCANS_ONLY
+    } else {
+        ""
+    };
 
     // `tcp_user_timeout` covers a client that vanishes while the server is sending to it.
     AssertSqlSafe(format!(
         "BEGIN{isolation}; SET LOCAL idle_in_transaction_session_timeout = {idle}; SET LOCAL tcp_user_timeout = {idle};
-         SET LOCAL lock_timeout = {lock}; SET LOCAL statement_timeout = {statement};
+         SET LOCAL lock_timeout = {lock}; SET LOCAL statement_timeout = {statement}; {planning}
          SELECT current_setting('transaction_read_only') = 'on'"
     ))
     .into_sql_str()

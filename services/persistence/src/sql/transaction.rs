@@ -3,20 +3,19 @@
 use std::{io, sync::Arc, time::Duration};
 
 use futures_util::{TryStreamExt, stream::BoxStream};
-use sqlx::{AssertSqlSafe, Error, FromRow, Result, SqlSafeStr, SqlStr, any::AnyRow};
+use sqlx::{Error, FromRow, Result, SqlSafeStr, SqlStr, any::AnyRow};
 use tokio::{sync::OwnedSemaphorePermit, time};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Cell,
+    Cell, bulk,
     connection::{Connection, STATEMENT_TIMEOUT},
     pool::{Pool, timed_out},
+    spans::StatementSpans,
 };
 
 /// Longer than the server's own deadline, whose error is more informative.
 const ANSWER_TIMEOUT: Duration = STATEMENT_TIMEOUT.saturating_add(Duration::from_secs(5));
-/// The most rows in one bulk statement.
-const ROWS_MAX: usize = 64;
 
 /// A tuple that a row can be decoded into.
 pub(crate) trait Columns: for<'r> FromRow<'r, AnyRow> + Send {}
@@ -58,12 +57,10 @@ impl Transaction {
         statement: impl SqlSafeStr,
         cells: impl Into<Vec<Cell>>,
     ) -> Result<u64> {
-        in_time(
-            &self.server_lost,
-            self.connection
-                .execute(statement.into_sql_str(), cells.into()),
-        )
-        .await
+        let statement = statement.into_sql_str();
+        let spans = StatementSpans::start(statement.as_str(), self.is_sqlite());
+        let changed = self.connection.execute(statement, cells.into());
+        spans.end(in_time(&self.server_lost, changed).await)
     }
 
     /// The rows of a statement, one at a time.
@@ -72,8 +69,10 @@ impl Transaction {
         statement: impl SqlSafeStr,
         cells: impl Into<Vec<Cell>>,
     ) -> Rows<'_> {
+        let statement = statement.into_sql_str();
         Rows {
-            stream: self.connection.rows(statement.into_sql_str(), cells.into()),
+            _spans: StatementSpans::start(statement.as_str(), self.is_sqlite()),
+            stream: self.connection.rows(statement, cells.into()),
             server_lost: &self.server_lost,
         }
     }
@@ -83,8 +82,10 @@ impl Transaction {
         statement: impl SqlSafeStr,
         cells: impl Into<Vec<Cell>>,
     ) -> Result<Vec<T>> {
-        let rows = self.connection.rows(statement.into_sql_str(), cells.into());
-        let rows: Vec<AnyRow> = in_time(&self.server_lost, rows.try_collect()).await?;
+        let statement = statement.into_sql_str();
+        let spans = StatementSpans::start(statement.as_str(), self.is_sqlite());
+        let rows = self.connection.rows(statement, cells.into());
+        let rows: Vec<AnyRow> = spans.end(in_time(&self.server_lost, rows.try_collect()).await)?;
         rows.iter().map(T::from_row).collect()
     }
 
@@ -114,7 +115,7 @@ impl Transaction {
         rows: Vec<[Cell; N]>,
     ) -> Result<u64> {
         let mut changed = 0;
-        for (statement, cells) in batches(statement, rows) {
+        for (statement, cells) in self.statements_for(statement, rows) {
             changed += self.execute(statement, cells).await?;
         }
         Ok(changed)
@@ -128,20 +129,36 @@ impl Transaction {
         rows: Vec<[Cell; N]>,
     ) -> Result<Vec<T>> {
         let mut returned = Vec::new();
-        for (statement, cells) in batches(statement, rows) {
+        for (statement, cells) in self.statements_for(statement, rows) {
             returned.extend(self.fetch::<T>(statement, cells).await?);
         }
         Ok(returned)
     }
 
+    fn statements_for<const N: usize>(
+        &self,
+        statement: &'static str,
+        rows: Vec<[Cell; N]>,
+    ) -> Vec<(SqlStr, Vec<Cell>)> {
+        if self.is_sqlite() {
+            bulk::for_sqlite(statement, rows)
+        } else {
+            bulk::for_postgres(statement, rows)
+        }
+    }
+
     pub(crate) async fn commit(mut self) -> Result<()> {
-        in_time(
-            &self.server_lost,
-            self.connection.run_script("COMMIT".into_sql_str()),
-        )
-        .await?;
+        let spans = StatementSpans::start("COMMIT", self.is_sqlite());
+        let committed = self.connection.run_script("COMMIT".into_sql_str());
+        spans.end(in_time(&self.server_lost, committed).await)?;
         self.pool.give_back(self.connection);
         Ok(())
+    }
+
+    /// Ends a transaction that has only read. Its rows hold whatever comes of that, so the caller
+    /// need not wait for the round trip.
+    pub(crate) fn end_reading(self) {
+        tokio::spawn(self.commit());
     }
 }
 
@@ -149,6 +166,7 @@ impl Transaction {
 pub(crate) struct Rows<'a> {
     stream: BoxStream<'a, Result<AnyRow>>,
     server_lost: &'a CancellationToken,
+    _spans: StatementSpans,
 }
 
 impl Rows<'_> {
@@ -179,30 +197,4 @@ async fn in_time<T>(
             Err(io::Error::new(io::ErrorKind::TimedOut, "the server has stopped answering").into())
         }
     }
-}
-
-/// Splits rows into statements whose sizes are powers of two, so that few distinct statements need
-/// preparing.
-fn batches<const N: usize>(
-    statement: &'static str,
-    rows: Vec<[Cell; N]>,
-) -> Vec<(SqlStr, Vec<Cell>)> {
-    let places = |row: usize| {
-        format!(
-            "({})",
-            Vec::from_iter((1..=N).map(|at| format!("${}", row * N + at))).join(", ")
-        )
-    };
-    let mut rows = rows.into_iter();
-    let mut batches = Vec::new();
-    while let Some(power) = rows.len().min(ROWS_MAX).checked_ilog2() {
-        let size = 1 << power;
-        let statement =
-            statement.replace("{rows}", &Vec::from_iter((0..size).map(places)).join(", "));
-        batches.push((
-            AssertSqlSafe(statement).into_sql_str(),
-            rows.by_ref().take(size).flatten().collect(),
-        ));
-    }
-    batches
 }

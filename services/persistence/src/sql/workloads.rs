@@ -2,7 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
-use cellmesh_mesh::{lock, telemetry::Metrics};
+use cellmesh_mesh::{
+    lock,
+    telemetry::{Metrics, Scope},
+};
 use prometheus_client::metrics::{counter::Counter, histogram::Histogram};
 use tokio::{sync::Semaphore, time::Instant};
 use tonic::Status;
@@ -75,11 +78,13 @@ impl Workloads {
         }
 
         let started = Instant::now();
-        let permit = Arc::clone(&self.permits[workload as usize])
-            .acquire_owned()
-            .await;
+        let scope = Scope::current();
+        let permits = Arc::clone(&self.permits[workload as usize]);
+        let queue = (permits.available_permits() == 0).then(|| scope.spans("queue"));
+        let permit = permits.acquire_owned().await;
+        drop(queue);
 
-        let work = work(self.database.clone());
+        let work = scope.enter(work(self.database.clone()));
         let timeouts = self.timeouts.clone();
         let task = tokio::spawn(async move {
             let result = work.await;

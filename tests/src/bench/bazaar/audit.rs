@@ -4,9 +4,13 @@
 //! - each trade has paid both sides once or neither side, and an acknowledged trade has paid both;
 //! - each merchant has the gold that its trades imply, and the total has not changed;
 //! - no mule and no coin was lost or copied, and no mayfly died twice;
+//! - each hut has its two tiles to itself, and no cell has disagreed on which tiles are built on;
 //! - no numbered call ran out of order.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use cellmesh_client::{EntityId, Value};
 use cellmesh_proto::shard::{EntityState, Residence, Stored, response::Outcome, stored::Body};
@@ -91,6 +95,7 @@ pub(crate) struct Audit {
     pub(crate) merges: u64,
     /// The number of times that mules have changed cells.
     pub(crate) handoffs: u64,
+    pub(crate) huts_raised: u64,
     pub(crate) problems: Vec<String>,
 }
 
@@ -100,6 +105,31 @@ struct Books {
     gold: u64,
     /// How often each trade has paid out.
     trades: BTreeMap<u64, u64>,
+}
+
+/// What SQL holds of the road's huts.
+#[derive(Default)]
+struct Huts {
+    tiles: BTreeSet<[i32; 3]>,
+    raised: u64,
+    faults: u64,
+}
+
+impl Huts {
+    fn add(&mut self, state: &EntityState) {
+        let components = decode(&state.components).unwrap();
+        let number =
+            |component: &str, field: &str| components[component][field].as_u64().unwrap_or(0);
+        self.raised += number("Register", "raised");
+        self.faults += number("Register", "faults") + number("Inspection", "faults");
+
+        let (tiles, _) = state.footprint.as_chunks();
+        let own = tiles
+            .iter()
+            .filter(|tile| self.tiles.insert(**tile))
+            .count();
+        self.faults += u64::from(own != if state.kind == "Hut" { 2 } else { 0 });
+    }
 }
 
 pub(crate) async fn connect(url: &str) -> AnyConnection {
@@ -154,6 +184,7 @@ pub(crate) async fn audit(sql: &mut AnyConnection, ledger: &Ledger) -> Audit {
     let mut handoffs = 0;
     let mut gold_under_way = 0;
     let mut revenants = 0;
+    let mut huts = Huts::default();
     for (entity, hop, data) in select
         .bind(Residence::Gone as i64)
         .fetch_all(&mut *sql)
@@ -174,6 +205,7 @@ pub(crate) async fn audit(sql: &mut AnyConnection, ledger: &Ledger) -> Audit {
         revenants += decode(&state.components).unwrap()["Graves"]["revenants"]
             .as_u64()
             .unwrap_or(0);
+        huts.add(&state);
         if state.kind == "Mule" {
             mules += 1;
             handoffs += hop.cast_unsigned();
@@ -202,9 +234,16 @@ pub(crate) async fn audit(sql: &mut AnyConnection, ledger: &Ledger) -> Audit {
         merges: merges as u64,
         handoffs,
         gold_under_way,
+        huts_raised: huts.raised,
         ..compare(ledger, &books)
     };
 
+    if huts.faults > 0 {
+        let faults = huts.faults;
+        audit.problems.push(format!(
+            "huts: footprints and huts have disagreed {faults} times"
+        ));
+    }
     if revenants > 0 {
         audit.problems.push(format!(
             "mules: {revenants} mayflies have come back from the dead"

@@ -4,7 +4,10 @@
 
 use cellmesh::prelude::*;
 
-use super::game::{SPACES, somewhere};
+use super::{
+    game::{SPACES, somewhere},
+    huts,
+};
 
 pub(super) const MULES: u64 = 6;
 pub(super) const COINS_EACH: u64 = 100_000;
@@ -23,6 +26,7 @@ impl Kind for Road {
 
     fn define(parts: &mut Parts) {
         parts
+            .add(huts::site)
             .uses::<Mule>()
             .uses::<Mayfly>()
             .cell()
@@ -41,7 +45,12 @@ impl Kind for Mule {
     const NAME: &str = "Mule";
 
     fn define(parts: &mut Parts) {
-        parts.add(wandering).cell().with::<Pack>().system(pay_toll);
+        parts
+            .add(wandering)
+            .add(huts::builder)
+            .cell()
+            .with::<Pack>()
+            .system(pay_toll);
     }
 }
 

@@ -20,7 +20,9 @@ pub(crate) fn game() -> Game {
     let game = Game::new::<Merchant>("bazaar").sleep_after(Duration::from_secs(2));
     let game = game.template(square("tent").close_when_empty_for(Duration::from_secs(3)));
     SPACES[1..].iter().fold(
-        game.space(small(Space::new::<Road>(SPACES[0]))),
+        game.space(small(
+            Space::new::<Road>(SPACES[0]).grid(super::huts::grid()),
+        )),
         |game, name| game.space(square(name)),
     )
 }
@@ -110,7 +112,7 @@ struct TooPoor;
 
 macro_rules! calls {
     ($($(#[$attribute:meta])* $name:ident { $($field:ident: $type:ty),* })*) => {
-        $(#[derive(Call)] $(#[$attribute])* struct $name { $($field: $type),* })*
+        $(#[derive(Call)] $(#[$attribute])* pub(crate) struct $name { $(pub(crate) $field: $type),* })*
     };
 }
 

@@ -3,8 +3,9 @@
 mod audit;
 mod caravan;
 mod game;
+mod huts;
 mod trader;
 
 pub(crate) use audit::{Audit, Ledger, audit, calls_under_way, connect};
-pub(crate) use game::{SPACES, game};
+pub(crate) use game::{SPACES, Traded, game};
 pub(crate) use trader::{Habits, Trader};

@@ -28,6 +28,9 @@ pub(super) enum Incident {
     /// A gate cannot reach one game-cell pod, until the gate has reported that and passed its
     /// clients on.
     StrandGate,
+    /// A firewall resets all connections between the two game-cell pods, as if each had died. Neither
+    /// may take the other for dead.
+    RejectPeers,
     Greedy(Greed),
 }
 
@@ -102,7 +105,11 @@ fn round(random: &mut fastrand::Rng) -> Vec<Fault> {
         condition: Some(*condition),
         incident: random.choice(incidents.iter().copied()),
     }));
-    incidents.extend([Incident::LoseNode, Incident::StrandGate]);
+    incidents.extend([
+        Incident::LoseNode,
+        Incident::StrandGate,
+        Incident::RejectPeers,
+    ]);
     incidents.extend(Greed::ALL.map(Incident::Greedy));
 
     let mut faults = Vec::from_iter(incidents.into_iter().map(|it| Fault {

@@ -77,13 +77,17 @@ impl Host {
 
     /// Starts to drop the packets that match on one of nftables' hooks, or stops dropping any.
     pub(super) fn set_dropping(self, hook: &str, matching: &str, is_dropping: bool) {
+        self.set_rule(hook, &format!("{matching} drop"), is_dropping);
+    }
+
+    pub(super) fn set_rule(self, hook: &str, rule: &str, is_on: bool) {
         let nft = format!("ip netns exec pod{} nft", self.0);
-        if is_dropping {
+        if is_on {
             run(&format!("{nft} add table ip chaos"));
             run(&format!(
                 "{nft} add chain ip chaos faults {{ type filter hook {hook} priority 0 ; }}"
             ));
-            run(&format!("{nft} add rule ip chaos faults {matching} drop"));
+            run(&format!("{nft} add rule ip chaos faults {rule}"));
         } else {
             run(&format!("{nft} delete table ip chaos"));
         }

@@ -54,7 +54,7 @@ const PROGRESS_TIME_MAX: Duration = Duration::from_secs(15);
 #[derive(clap::Args)]
 pub(crate) struct Args {
     /// How many faults
-    #[arg(long, default_value_t = 88)]
+    #[arg(long, default_value_t = 90)]
     faults: usize,
     /// Decides the faults, and what the bots do
     #[arg(long, default_value_t = 0)]

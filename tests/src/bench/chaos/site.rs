@@ -232,6 +232,26 @@ impl Site {
         }
     }
 
+    async fn reject_peers(&self) {
+        let first = SERVICES.iter().position(|it| *it == GameCell).unwrap();
+        let pods = &self.pods[first..first + 2];
+        let verdicts = || {
+            pods.iter()
+                .map(|(_, pod)| pod.log().matches("ending its lease").count())
+                .sum::<usize>()
+        };
+        let verdicts_before = verdicts();
+
+        let rule = format!(
+            "ip saddr {} meta l4proto tcp reject with tcp reset",
+            pods[1].0.address()
+        );
+        pods[0].0.set_rule("input", &rule, true);
+        time::sleep(Duration::from_secs(5)).await;
+        pods[0].0.set_rule("input", "", false);
+        assert_eq!(verdicts(), verdicts_before, "a live pod was taken for dead");
+    }
+
     async fn undergo(
         &mut self,
         incident: Incident,
@@ -254,6 +274,7 @@ impl Site {
                 host.set_dropping("input", "", false);
                 gate.ready().await;
             }
+            Incident::RejectPeers => self.reject_peers().await,
             Incident::Greedy(greed) => {
                 let (answered, _) = greed
                     .indulge(&mut self.visit().await.0, GREED_TIME)

@@ -39,24 +39,8 @@ pub(super) async fn connection_kib(connections: u32) -> Result<f64> {
 
 pub(super) async fn rooms(time: Duration) -> Result<Value> {
     let world = World::start("crowd", &[(WALKERS_VARIABLE, "0")]).await?;
-    let observer = &world.cluster.observer;
     let pod = world.pod(GameCell);
-    let rooms = || {
-        observer
-            .node
-            .view()
-            .holdings()
-            .filter(|(_, holding)| ShardId(holding.shard).is_instance())
-            .count()
-    };
-    observer
-        .call_space(ShardId::of_space("warehouse"), "OpenRooms", async || {
-            rooms() > 0
-        })
-        .await;
-    observer
-        .until("every room", |_| rooms() == ROOMS as usize)
-        .await;
+    open_rooms(&world, ROOMS).await;
     time::sleep(SAVING_TIME).await;
 
     let ticks = async || {
@@ -78,10 +62,28 @@ pub(super) async fn rooms(time: Duration) -> Result<Value> {
     let ticks = ticks().await - ticks_before;
     let time = started.elapsed();
     Ok(json!({
-        "rooms": rooms(),
-        "hz": ticks / time.as_secs_f64() / f64::from(ROOMS),
+        "rooms": count_rooms(&world),
+        "ticks_run_per_second": ticks / time.as_secs_f64() / f64::from(ROOMS),
         "pod_mib": pod.resident_kib() / 1024,
         "pod_cores": (pod.cpu() - pod_before).div_duration_f64(time),
         "all_cores": all().saturating_sub(all_before).div_duration_f64(time),
     }))
+}
+
+pub(super) async fn open_rooms(world: &World, count: u32) {
+    let observer = &world.cluster.observer;
+    let has_begun = async || count_rooms(world) > 0;
+    observer
+        .call_space(ShardId::of_space("warehouse"), "OpenRooms", has_begun)
+        .await;
+    observer
+        .until("every room", |_| count_rooms(world) == count as usize)
+        .await;
+}
+
+fn count_rooms(world: &World) -> usize {
+    let view = world.cluster.observer.node.view();
+    view.holdings()
+        .filter(|(_, holding)| ShardId(holding.shard).is_instance())
+        .count()
 }

@@ -1,12 +1,22 @@
 //! `make bench`. docs/performance.md has the method.
 
+mod arena;
+mod buildings;
 mod cost;
+mod crashes;
 pub(crate) mod floor;
+mod hits;
 mod idle;
+mod observing;
+mod overload;
+pub(crate) mod players;
 mod plot;
+mod ranked;
 mod soak;
 mod throng;
+mod transfers;
 mod walkers;
+mod wide;
 mod world;
 
 use std::{fs::File, path::PathBuf, time::Duration};
@@ -30,7 +40,7 @@ pub(crate) struct Args {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "players,connections,rooms,moves,soak"
+        default_value = "players,connections,overload,link,crashes,transfers,rooms,moves,arena,ranked,observing,soak"
     )]
     only: Vec<Part>,
     /// Of each measurement. The default covers one write-behind
@@ -39,10 +49,10 @@ pub(crate) struct Args {
     /// How often the measurements of players are made, in turn
     #[arg(long, default_value_t = 2, value_parser = value_parser!(u32).range(1..))]
     rounds: u32,
-    /// For `--only one`
+    /// For `--only one`, and for `overload` without `players`
     #[arg(long, default_value_t = 1000, value_parser = value_parser!(u32).range(1..))]
     players: u32,
-    #[arg(long, default_value_t = 15_000, value_parser = value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = 10_000, value_parser = value_parser!(u32).range(1..))]
     idle_connections: u32,
     #[arg(long, default_value_t = 600, value_parser = value_parser!(u64).range(1..))]
     soak_seconds: u64,
@@ -55,9 +65,23 @@ pub(crate) struct Args {
 enum Part {
     Players,
     Connections,
+    Overload,
+    Link,
+    Crashes,
+    Transfers,
     Rooms,
     Moves,
+    Arena,
+    Ranked,
+    /// What tracing and recording cost
+    Observing,
     Soak,
+    /// Whether shots in Arena hit as they were drawn
+    Hits,
+    /// What 200,000 buildings cost
+    Buildings,
+    /// What else users wait for, each at two sizes
+    Wide,
     /// One measurement of Cellmesh with `--players`, to profile it
     One,
 }
@@ -74,14 +98,28 @@ pub(crate) async fn run(args: &Args) -> Result<Value> {
             Part::Connections => {
                 json!({ "idle_connection_kib": idle::connection_kib(args.idle_connections).await? })
             }
+            Part::Overload => {
+                let capacity = report.get("capacity").and_then(Value::as_u64);
+                let players = capacity.map_or(args.players, |capacity| 2 * capacity as u32);
+                overload::too_many_players(players, time).await?
+            }
+            Part::Link => overload::slow_link(time).await?,
+            Part::Crashes => crashes::run(args.rounds).await?,
+            Part::Transfers => transfers::run(time / 2, args.rounds).await?,
             Part::Rooms => json!({ "idle_rooms": idle::rooms(time).await? }),
             Part::Moves => {
                 let moves = moves::of_walkers(10_000, 200).await?;
                 json!({ "move_pause_ms_p99": moves["pause_ms_p99"], "moves": moves })
             }
+            Part::Arena => json!({ "arena": arena::run(time).await? }),
+            Part::Ranked => json!({ "ranked_queue": ranked::run().await? }),
+            Part::Observing => observing::run(time, args.rounds).await?,
             Part::Soak => {
                 json!({ "soak": soak::run(Duration::from_secs(args.soak_seconds)).await? })
             }
+            Part::Hits => hits::run().await?,
+            Part::Buildings => json!({ "buildings": buildings::run(time).await? }),
+            Part::Wide => wide::run().await?,
             Part::One => json!({ "rows": [cost::cellmesh(args.players, time).await?] }),
         };
         eprintln!("{figures}");
@@ -92,6 +130,13 @@ pub(crate) async fn run(args: &Args) -> Result<Value> {
         .iter()
         .try_for_each(|svg| plot::draw(&report, svg))?;
     Ok(report)
+}
+
+/// In milliseconds. `None` if there are no times.
+pub(crate) fn percentile(times: &mut [Duration], percent: usize) -> Option<f64> {
+    times.sort_unstable();
+    let time = times.get(times.len() * percent / 100)?;
+    Some(time.as_micros() as f64 / 1e3)
 }
 
 async fn players(args: &Args, time: Duration) -> Result<Value> {
@@ -111,6 +156,7 @@ async fn players(args: &Args, time: Duration) -> Result<Value> {
         add(cost::floor(1000, time).await?);
         add(cost::cellmesh(250, time).await?);
         add(cost::cellmesh(2500, time).await?);
+        add(cost::cellmesh(4000, time).await?);
     }
 
     let values = |server: &str, players: u32, key: &str| {
@@ -135,7 +181,8 @@ async fn players(args: &Args, time: Duration) -> Result<Value> {
         "visible_mean": mean("cellmesh", 1000, "visible_mean"),
         "bytes_per_update": mean("cellmesh", 1000, "bytes_per_update"),
         "input_delay_ms_p99": values("cellmesh", 1000, "input_delay_ms_p99").into_iter().max_by(f64::total_cmp),
-        "players_at_20hz": ([250, 500, 1000, 2500].into_iter().take_while(holds).last()),
+        "players_at_20hz": ([250, 500, 1000, 2500, 4000].into_iter().take_while(holds).last()),
+        "capacity": mean("cellmesh", 4000, "capacity").round() as u64,
         "rows": rows,
     }))
 }

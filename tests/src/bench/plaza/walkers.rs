@@ -2,6 +2,7 @@
 //! long a change of course takes to show.
 
 use std::{
+    ops::Range,
     sync::{Arc, Mutex, mpsc},
     time::Duration,
 };
@@ -9,13 +10,13 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use cellmesh_mesh::lock;
 use cellmesh_proto::{
-    CAN_RESUME, PROTOCOL_VERSION,
+    CAN_RESUME, CAN_SKIP_TICKS, PROTOCOL_VERSION,
     client::{
         Call, ClientMessage, Hello, Part, Ping, ServerMessage, client_message::Body, server_message,
     },
     movement,
 };
-use cellmesh_replica::{Replica, encode, named};
+use cellmesh_replica::{EntityId, Event, Replica, Value, encode, named};
 use futures_util::{SinkExt, StreamExt, stream};
 use prost::Message as _;
 use tokio::{
@@ -34,12 +35,16 @@ const SAMPLE: u32 = 10;
 pub(super) const PERIOD: Duration = Duration::from_millis(100);
 /// The metres walked in one period.
 const STRIDE: f32 = 0.5;
+/// The rounding of positions in frames, in metres.
+const PRECISION: f32 = 0.02;
+/// Positions are checked only after so many ticks in a row have each had a whole frame.
+const STEADY_TICKS: u32 = 20;
 const LOGINS_AT_ONCE: usize = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Manner {
     Playing,
-    /// Like `Playing`, but against a server that knows no game, so no player keeps a replica.
+    /// Like `Playing`, but no player keeps a replica, so the server need know no game.
     Blind,
     /// The player logs in, and then only pings.
     Idle,
@@ -56,6 +61,12 @@ pub(super) struct Totals {
     pub(super) sightings: u64,
     /// The times from a change of course until the frame that shows it.
     pub(super) delays: Vec<Duration>,
+    /// The longest time for which one of the sample had no frame.
+    pub(super) longest_gap: Duration,
+    /// How often the sample has compared another player's position with the server's.
+    pub(super) positions_checked: u64,
+    /// How many of those were off, by up to two ticks.
+    pub(super) positions_late: u64,
 }
 
 impl Totals {
@@ -72,10 +83,8 @@ impl Totals {
             && frame.part() == Part::Cell
         {
             let moves = movement::unpack(&frame.moves).context("movement cannot be read")?;
-            (self.frames, self.updates) = (
-                self.frames + 1,
-                self.updates + (moves.len() + frame.enters.len()) as u64,
-            );
+            self.frames += 1;
+            self.updates += (moves.len() + frame.enters.len()) as u64;
             *in_view =
                 if frame.reset { 0 } else { *in_view } + frame.enters.len() - frame.leaves.len();
             // Leave out the player itself and the square's own entity.
@@ -103,8 +112,18 @@ pub(super) struct Walkers {
 impl Walkers {
     /// Returns when all are logged in.
     pub(super) async fn start(url: &str, players: u32, manner: Manner) -> Result<Self> {
+        Self::start_in(url, 0..players, side_for(players), manner).await
+    }
+
+    /// As [`start`](Self::start), for the players with these numbers, in a square with this side.
+    pub(super) async fn start_in(
+        url: &str,
+        numbers: Range<u32>,
+        side: f32,
+        manner: Manner,
+    ) -> Result<Self> {
+        let players = numbers.end - numbers.start;
         let (throng, newcomers) = mpsc::channel();
-        let side = 14.68 * (players as f32).sqrt() - 9.3;
         let mut walkers = Self {
             totals: Arc::default(),
             running: JoinSet::new(),
@@ -138,8 +157,8 @@ impl Walkers {
             let url = url.to_owned();
             task::spawn_blocking(move || Member::log_in(&url, number, Route::new(number, side)))
         };
-        let mut logins =
-            stream::iter((watchful..players).map(log_in)).buffer_unordered(LOGINS_AT_ONCE);
+        let mut logins = stream::iter((numbers.start + watchful..numbers.end).map(log_in))
+            .buffer_unordered(LOGINS_AT_ONCE);
         while let Some(member) = logins.next().await {
             // If the thread has failed, `take` says why.
             let _ = walkers.throng.send(member??);
@@ -154,6 +173,26 @@ impl Walkers {
     }
 }
 
+/// The side of the square, in metres, in which so many players each see about 50 others.
+pub(super) fn side_for(players: u32) -> f32 {
+    14.68 * (players as f32).sqrt() - 9.3
+}
+
+/// The first messages that one more player gets.
+pub(super) async fn record(url: &str, side: f32, count: usize) -> Result<Vec<Message>> {
+    let (mut socket, _) = tokio_tungstenite::connect_async(url).await?;
+    socket.send(wrap(hello(0))).await?;
+    let mut messages = Vec::new();
+    while messages.len() < count {
+        let message = socket.next().await.context("the server has hung up")??;
+        if let server_message::Body::Welcome(_) = open(message.clone())?.0 {
+            socket.send(wrap(Route::new(0, side).arrival())).await?;
+        }
+        messages.push(message);
+    }
+    Ok(messages)
+}
+
 pub(super) fn config() -> WebSocketConfig {
     WebSocketConfig::default().read_buffer_size(1024)
 }
@@ -163,7 +202,7 @@ pub(super) fn hello(number: u32) -> Body {
     let name = format!("Bot {number}");
     Body::Hello(Hello {
         version,
-        capabilities: CAN_RESUME,
+        capabilities: CAN_RESUME | CAN_SKIP_TICKS,
         name,
         ..Hello::default()
     })
@@ -195,6 +234,8 @@ pub(super) struct Route {
     goal: [f32; 2],
     strides_left: f32,
     calls: u64,
+    /// The calls to the cell part that were not for walking.
+    other_calls: u64,
 }
 
 impl Route {
@@ -206,6 +247,7 @@ impl Route {
             side,
             strides_left: 0.0,
             calls: 0,
+            other_calls: 0,
         }
     }
 
@@ -232,7 +274,19 @@ impl Route {
             .calls
             .is_multiple_of(10)
             .then(|| Body::Ping(Ping::default()));
-        std::iter::once(self.call(Part::Cell, self.calls, "WalkTo")).chain(ping)
+        std::iter::once(self.call(Part::Cell, self.calls + self.other_calls, "WalkTo")).chain(ping)
+    }
+
+    fn locate(&mut self, player: EntityId) -> Body {
+        self.other_calls += 1;
+        Body::Call(Call {
+            part: Part::Cell.into(),
+            number: self.calls + self.other_calls,
+            name: "Locate".to_owned(),
+            args: encode(&named([("player", player.into())])).into(),
+            wants_reply: true,
+            ..Call::default()
+        })
     }
 
     fn call(&self, part: Part, number: u64, name: &str) -> Body {
@@ -256,6 +310,13 @@ struct Walker {
     socket: WebSocketStream<MaybeTlsStream<TcpStream>>,
     replica: Replica,
     in_view: usize,
+    /// When the last frame of the cell came.
+    framed_at: Option<Instant>,
+    /// When the player last turned round, and the direction that it waits to see itself go.
+    turned: Option<(Instant, f32)>,
+    /// The other player whose position it has last asked for.
+    located: Option<EntityId>,
+    steady_ticks: u32,
 }
 
 impl Walker {
@@ -267,6 +328,10 @@ impl Walker {
             socket,
             replica: Replica::default(),
             in_view: 0,
+            framed_at: None,
+            turned: None,
+            located: None,
+            steady_ticks: 0,
         };
         walker.socket.send(wrap(hello(number))).await?;
         loop {
@@ -302,33 +367,46 @@ impl Walker {
         let mut turns =
             time::interval_at(Instant::now() + PERIOD.mul_f32(route.random.f32()), PERIOD);
         turns.set_missed_tick_behavior(MissedTickBehavior::Skip);
-        // When the player last turned round, and the direction that it waits to see itself go.
-        let mut turned: Option<(Instant, f32)> = None;
         loop {
             tokio::select! {
                 message = self.receive() => {
-                    let (before, (message, size)) = (self.x(), message?);
+                    let (message, size) = message?;
                     self.watch(message, size, &mut lock(&totals))?;
-                    let step = self.x().zip(before).map_or(0.0, |(now, before)| now - before);
-                    if let Some((at, _)) = turned.take_if(|(_, way)| step * *way > 0.0) {
-                        lock(&totals).delays.push(at.elapsed());
-                    }
                 }
                 _ = turns.tick() => {
-                    if let Some(x) = self.x().filter(|_| turned.is_none() && route.calls.is_multiple_of(5)) {
-                        // Sleep at random, so that turns fall at no fixed moment of the server's
-                        // tick.
-                        time::sleep(PERIOD.mul_f32(route.random.f32() / 2.0)).await;
-                        let way = if route.goal[0] > x { -1.0 } else { 1.0 };
-                        (route.goal[0], turned) = (x + way * 20.0, Some((Instant::now(), way)));
-                    }
-                    for message in route.next_messages() {
-                        self.socket.send(wrap(message)).await?;
-                    }
+                    self.take_turn(&mut route).await?;
                     lock(&totals).calls += 1;
                 }
             }
         }
+    }
+
+    async fn take_turn(&mut self, route: &mut Route) -> Result<()> {
+        let may_turn = self.turned.is_none() && route.calls.is_multiple_of(5);
+        if may_turn && let Some(x) = self.x() {
+            // Sleep at random, so that turns fall at no fixed moment of the server's tick.
+            time::sleep(PERIOD.mul_f32(route.random.f32() / 2.0)).await;
+            let way = if route.goal[0] > x { -1.0 } else { 1.0 };
+            route.goal[0] = x + way * 20.0;
+            self.turned = Some((Instant::now(), way));
+        }
+        for message in route.next_messages() {
+            self.socket.send(wrap(message)).await?;
+        }
+
+        if self.located.is_none() && route.calls % 5 == 2 {
+            let players = self
+                .replica
+                .entities()
+                .filter(|entity| entity.kind() == "Walker");
+            self.located = route
+                .random
+                .choice(Vec::from_iter(players.map(|player| player.id())));
+            if let Some(player) = self.located {
+                self.socket.send(wrap(route.locate(player))).await?;
+            }
+        }
+        Ok(())
     }
 
     fn x(&self) -> Option<f32> {
@@ -341,12 +419,73 @@ impl Walker {
         size: u64,
         totals: &mut Totals,
     ) -> Result<()> {
+        let updates_before = totals.updates;
         totals.count(&message, size, &mut self.in_view)?;
-        self.replica.apply(message)?;
+        // A frame that is sent for a reply alone moves nobody else.
+        let has_others_moving = totals.updates > updates_before + 1;
+        let x_before = self.x();
+        let tick_before = self.replica.tick();
+        let located = self.located.and_then(|id| self.replica.entity(id));
+        let seen_before = located.map(|player| player.position());
+        let events = self.replica.apply(message)?;
         ensure!(
             self.replica.entities().count() == self.in_view,
             "a replica has other entities than were counted"
         );
+        if self.replica.tick() == tick_before {
+            return Ok(());
+        }
+
+        if let Some(framed_at) = self.framed_at.replace(Instant::now()) {
+            totals.longest_gap = totals.longest_gap.max(framed_at.elapsed());
+        }
+        let step = self
+            .x()
+            .zip(x_before)
+            .map_or(0.0, |(now, before)| now - before);
+        if let Some((at, _)) = self.turned.take_if(|(_, way)| step * *way > 0.0) {
+            totals.delays.push(at.elapsed());
+        }
+
+        let is_steady = has_others_moving && self.replica.tick() == tick_before + 1;
+        self.steady_ticks = if is_steady { self.steady_ticks + 1 } else { 0 };
+        for event in events {
+            if let Event::Reply {
+                outcome: Ok(answer),
+                ..
+            } = event
+            {
+                self.check_position(seen_before, &answer, totals)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Handlers run before the tick moves anyone, so the answer is as of the frame before, or for a
+    /// player of another cell as of this one. Only in a crossing may it be neither.
+    fn check_position(
+        &mut self,
+        seen_before: Option<[f32; 3]>,
+        answer: &Value,
+        totals: &mut Totals,
+    ) -> Result<()> {
+        let located = self.located.take().and_then(|id| self.replica.entity(id));
+        let (Some(seen_before), Some(located)) = (seen_before, located) else {
+            return Ok(());
+        };
+        if answer.is_nil() || self.steady_ticks < STEADY_TICKS {
+            return Ok(());
+        }
+
+        let truth = ["x", "y", "z"].map(|axis| answer[axis].as_f64().unwrap_or(f64::NAN) as f32);
+        let error_of = |seen: [f32; 3]| (seen[0] - truth[0]).hypot(seen[2] - truth[2]);
+        let error = error_of(seen_before).min(error_of(located.position()));
+        ensure!(
+            error <= STRIDE + PRECISION,
+            "a player is seen at {seen_before:?}, and is at {answer}"
+        );
+        totals.positions_checked += 1;
+        totals.positions_late += u64::from(error > PRECISION);
         Ok(())
     }
 }

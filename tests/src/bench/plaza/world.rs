@@ -41,15 +41,22 @@ impl World {
 
         let pods = Vec::from(SERVICES.map(|service| (service, cluster.spawn(service))));
         futures_util::future::join_all(pods.iter().map(|(_, pod)| pod.ready())).await;
+        // Arena and the ladder have only instances, and the other games have one space each.
+        let shards = BASE_SHARDS + usize::from(!["arena", "ladder"].contains(&game));
         cluster
             .observer
-            .until("every shard", |view| view.holdings().count() > BASE_SHARDS)
+            .until("every shard", |view| view.holdings().count() >= shards)
             .await;
         Ok(Self {
             pods,
             cluster,
             _collector,
         })
+    }
+
+    /// Kills the services.
+    pub(super) fn into_stores(self) -> Cluster {
+        self.cluster
     }
 
     pub(super) async fn add(&mut self, service: Service) {

@@ -13,6 +13,7 @@
 //! | `order` | Calls run in order, and without a recovery none is lost or repeated |
 //! | `gold` | Each trade pays both sides once or neither, and no gold appears or vanishes |
 //! | `mules` | Entities that cross borders are neither lost nor copied, and the dead stay dead |
+//! | `huts` | No two buildings share a tile, and each cell blocks just the tiles that have one |
 //! | `session` | No session is lost, unless a crash has undone its login |
 
 mod faults;
@@ -58,7 +59,7 @@ const SEEDS_FOR_ALL_MARKS: u64 = 50;
 
 pub(crate) fn run(args: &Args) -> Result<Value> {
     if args.verbose {
-        cellmesh_mesh::telemetry::start_logging(false, "info")?;
+        cellmesh_mesh::telemetry::start_logging(false, "info", |_| false)?;
     }
 
     let next = AtomicU64::new(0);
@@ -110,12 +111,13 @@ pub(crate) fn run(args: &Args) -> Result<Value> {
     let report = json!({
         "seeds": args.seeds,
         "seeds_failed": failed,
-        "seeds_failed_by_checker": BTreeMap::from(["owner", "order", "gold", "mules", "session"].map(|name| (name, caught_by(name)))),
+        "seeds_failed_by_checker": BTreeMap::from(["owner", "order", "gold", "mules", "huts", "session"].map(|name| (name, caught_by(name)))),
         "seeds_without_a_recovery": sum(|it| u64::from(it.recoveries == 0)),
         "faults": sum(|it| it.faults),
         "recoveries": sum(|it| it.recoveries),
         "trades_acknowledged": sum(|it| it.trades),
         "calls_answered": sum(|it| it.calls),
+        "huts_raised": sum(|it| it.huts_raised),
         "splits": sum(|it| it.splits),
         "merges": sum(|it| it.merges),
         "handoffs": sum(|it| it.handoffs),

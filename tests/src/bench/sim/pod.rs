@@ -147,6 +147,8 @@ async fn serve(listening: Listening, pipes: mpsc::Receiver<DuplexStream>) -> any
     let host = cellmesh_base::Config {
         library: watch::channel(library).1,
         write_behind: Duration::from_secs(5),
+        // Small enough that some shards are copied ahead, and some not.
+        paused_move_bytes_max: 1 << 10,
         capacity: 2,
         reports_unknown_arguments: false,
     };

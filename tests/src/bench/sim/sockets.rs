@@ -53,7 +53,9 @@ impl Sockets {
     /// Breaks about half of the connections, and loses the bytes in flight.
     pub(super) fn cut(&mut self, silently: bool, random: &mut fastrand::Rng) {
         let cut = Vec::from_iter(self.open.extract_if(.., |_| random.bool()));
-        self.silent.extend(cut.into_iter().filter(|_| silently));
+        if silently {
+            self.silent.extend(cut);
+        }
     }
 }
 

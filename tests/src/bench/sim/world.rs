@@ -65,6 +65,7 @@ pub(super) struct Outcome {
     pub(super) splits: u64,
     pub(super) merges: u64,
     pub(super) handoffs: u64,
+    pub(super) huts_raised: u64,
 }
 
 pub(super) struct World<'a> {
@@ -196,6 +197,7 @@ impl World<'_> {
             splits,
             merges,
             handoffs,
+            huts_raised,
             ..
         } = audit;
 
@@ -213,6 +215,7 @@ impl World<'_> {
             splits,
             merges,
             handoffs,
+            huts_raised,
         }
     }
 

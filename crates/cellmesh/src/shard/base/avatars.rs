@@ -23,7 +23,10 @@ pub(crate) fn give_client(shard: &mut Shard, id: Id, avatar: Option<Id>, trace: 
     let now = shard.world.now;
     let account = shard.world.entities.change(id);
     let previous = account.base().avatar();
-    let Some(token) = account.control.as_mut().filter(|_| previous != avatar) else {
+    if previous == avatar {
+        return;
+    }
+    let Some(token) = &mut account.control else {
         return;
     };
     token.turn = now.max(token.turn.saturating_add(1));

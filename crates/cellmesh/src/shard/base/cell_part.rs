@@ -4,7 +4,7 @@
 //! tells a cell part that is out there with an [`Attach`], and one that is at home is sent out at
 //! the end of the step.
 
-use cellmesh_proto::shard::{self as wire, EntityState, HandoffReason, Id};
+use cellmesh_proto::shard::{self as wire, Id};
 
 use super::{ControlToken, Entry, OfflinePart, control};
 use crate::{
@@ -13,11 +13,12 @@ use crate::{
     shard::{
         Role, Shard,
         domain::{Address, Continuity, Hop, Malformed, Trace, optional},
-        entities::{Exit, Presence},
+        entities::Exit,
         execution,
-        handoff::{self, HandoffFailure},
+        handoff::{self, HandoffFailure, Reason},
         mail::{self, Payload},
         replication::Link,
+        storage::SavedPart,
     },
 };
 
@@ -125,16 +126,16 @@ pub(crate) fn take_in_cell_part(
     shard: &mut Shard,
     id: Id,
     hop: Hop,
-    mut state: EntityState,
-    failure: Option<HandoffFailure>,
+    mut part: SavedPart,
     continuity: Continuity,
     trace: &Trace,
 ) {
-    let link = state.link.take();
-    let is_destroyed = state.reason() == HandoffReason::Last;
-    state.control = None;
+    let link = part.replication.link.take();
+    let failure = part.failure.take();
+    let is_destroyed = matches!(part.reason, Reason::Destroyed);
+    part.control = None;
     if is_destroyed {
-        state.set_reason(HandoffReason::Return);
+        part.reason = Reason::Return;
     }
 
     if shard.world.entities.contains(id) {
@@ -145,7 +146,7 @@ pub(crate) fn take_in_cell_part(
         if is_destroyed {
             execution::destroy(shard, id);
         } else if let Some(failure) = failure {
-            take_failure(shard, id, &mut state, failure, trace);
+            take_failure(shard, id, &mut part, *failure, trace);
         }
     }
 
@@ -154,7 +155,7 @@ pub(crate) fn take_in_cell_part(
         id,
         OfflinePart {
             hop,
-            state,
+            saved: part,
             changed_version,
         },
     );
@@ -165,11 +166,11 @@ pub(crate) fn take_in_cell_part(
 fn take_failure(
     shard: &mut Shard,
     id: Id,
-    state: &mut EntityState,
+    part: &mut SavedPart,
     failure: HandoffFailure,
     trace: &Trace,
 ) {
-    let presence = state.presence.map(Presence::from).unwrap_or_default();
+    let presence = part.presence;
     let entry = shard.world.entities.of(id).base().entry;
     let Some(entry) = entry.filter(|entry| Some(entry.id) == presence.entry) else {
         return;
@@ -178,10 +179,9 @@ fn take_failure(
     if failure.refusal.is_some() && entry.place.space != failure.space {
         // It has tried to go back to where it was. Next it tries where it was before that, and
         // then the entry's own place.
-        state.place = presence
+        part.place = presence
             .return_to
-            .filter(|place| place.space != failure.space)
-            .map(Into::into);
+            .filter(|place| place.space != failure.space);
         return;
     }
 
@@ -202,10 +202,10 @@ pub(crate) fn has_cell_part_at_home(shard: &Shard, id: Id) -> bool {
     is_offline || shard.storage.has_tombstone(Address::cell(id))
 }
 
-/// Takes an offline cell part to send it out. One that was never made has an empty record.
-pub(crate) fn take_offline_part(shard: &mut Shard, id: Id) -> (Hop, EntityState) {
+/// Takes an offline cell part to send it out. One that was never made is blank.
+pub(crate) fn take_offline_part(shard: &mut Shard, id: Id) -> (Hop, SavedPart) {
     let part = shard.role.base_mut().offline_parts.remove(&id);
-    part.map(|part| (part.hop, part.state)).unwrap_or_default()
+    part.map(|part| (part.hop, part.saved)).unwrap_or_default()
 }
 
 /// Returns the hop that the part had, if there was one.
@@ -224,7 +224,7 @@ pub(crate) fn make_room_for_namesake(shard: &mut Shard, id: Id) {
     if let Some(hop) = destroyed.or(drop_offline_part(&mut shard.role, id)) {
         let part = OfflinePart {
             hop,
-            state: EntityState::default(),
+            saved: SavedPart::default(),
             changed_version: shard.world.version(),
         };
         shard.role.base_mut().offline_parts.insert(id, part);

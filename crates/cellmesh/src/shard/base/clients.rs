@@ -1,6 +1,7 @@
 //! What comes from a gate: logins, a client's calls to any of its parts, and disconnections.
 
 use cellmesh_proto::{
+    ECHO,
     client::Close,
     shard::{self as wire, Id, Part, VoidTokens, payload::Body},
 };
@@ -9,7 +10,8 @@ use super::{cell_part, sessions};
 use crate::{
     Caller, EntityId, Fault,
     blueprint::ACCOUNT,
-    function::Input,
+    data,
+    function::Incoming,
     ids::Side,
     shard::{
         Shard,
@@ -17,10 +19,13 @@ use crate::{
         entities::NewEntity,
         execution::{self, Asker},
         mail::{self, Envelope},
-        replication::{ClientCall, link_of},
+        replication::{self, ClientCall, link_of},
         storage,
     },
 };
+
+/// Enough for a number.
+const ECHO_BYTES_MAX: usize = 16;
 
 pub(crate) fn take_from_client(shard: &mut Shard, envelope: Envelope) {
     let Envelope {
@@ -50,6 +55,8 @@ pub(crate) fn take_from_client(shard: &mut Shard, envelope: Envelope) {
         _ => {}
     }
 
+    let now = shard.world.now;
+    let is_in_space = shard.world.side() == Side::Cell;
     let link = link_of(&mut shard.world, to).filter(|link| {
         link.binding().session == Some(session) && link.binding().turn == envelope.turn
     });
@@ -64,6 +71,7 @@ pub(crate) fn take_from_client(shard: &mut Shard, envelope: Envelope) {
     };
 
     let (is_next, progress) = link.accept(envelope.number, envelope.floor);
+    let is_acknowledged_by_frame = is_next && is_in_space && link.gets_frame(now);
     match &envelope.body {
         _ if !is_next => {}
         Body::Call(call) => {
@@ -75,7 +83,9 @@ pub(crate) fn take_from_client(shard: &mut Shard, envelope: Envelope) {
         Body::Disconnect(_) => sessions::lose_client(shard, to.id, trace),
         _ => {}
     }
-    mail::acknowledge(&mut shard.out, &envelope, progress);
+    if !is_acknowledged_by_frame {
+        mail::acknowledge(&mut shard.out, &envelope, progress);
+    }
 }
 
 /// Says whether the login has been dealt with. If not, it gets no receipt.
@@ -128,6 +138,19 @@ fn run_call(
         part,
         call: numbered,
     };
+    if call.name == ECHO && call.args.len() <= ECHO_BYTES_MAX {
+        execution::respond(shard, part, asker, Ok(call.args.clone()), trace);
+        return;
+    }
+    if let Some(input) = replication::input_named(&shard.world, part, &call.name) {
+        execution::report_unknown_arguments(shard, part.id, &call.name, &call.args, trace);
+        match replication::buffer_input(&mut shard.world, part, input, call) {
+            Ok(()) => execution::respond(shard, part, asker, Ok(data::encode(&())), trace),
+            Err(refusal) => execution::refuse_unrun(shard, part, asker, refusal, trace),
+        }
+        return;
+    }
+
     let Some(account) = shard
         .world
         .resident(part)
@@ -139,7 +162,14 @@ fn run_call(
         return;
     };
 
-    let mut input = Input::new(&call.args, Caller::Client(EntityId(account)), Some(asker));
-    input.is_over_budget = storage::is_over_budget(shard, part);
-    execution::answer(shard, part.id, &call.name, input, trace);
+    let mut incoming = Incoming::new(&call.args, Caller::Client(EntityId(account)), Some(asker));
+    incoming.is_over_budget = storage::is_over_budget(shard, part);
+    let has_drawn_tick = call.drawn_tick > 0;
+    if has_drawn_tick && let Some(link) = link_of(&mut shard.world, part) {
+        link.history.set_drawn_tick(call.drawn_tick);
+    }
+    execution::answer(shard, part.id, &call.name, incoming, trace);
+    if has_drawn_tick && let Some(link) = link_of(&mut shard.world, part) {
+        link.history.clear_drawn_tick();
+    }
 }

@@ -27,7 +27,7 @@ use std::collections::BTreeMap;
 use cellmesh_proto::{
     Micros,
     client::Close,
-    shard::{EntityState, Id, ShardState},
+    shard::{Id, ShardState},
 };
 
 pub(crate) use self::{
@@ -40,9 +40,7 @@ pub(crate) use self::{
     clients::take_from_client,
     control::ControlToken,
     reprojection::{continue_reprojection, take_scanned},
-    residence::{
-        can_unload, has_unknown_kind, keep_awake, load_for, sleep_and_unload, take_loaded, wake,
-    },
+    residence::{can_unload, keep_awake, load_for, sleep_and_unload, take_loaded, wake},
     sessions::{check_sessions, kick, lose_client},
     state::{BaseState, Entry},
     watches::{Watch, drop_watchers, send_watch, set_watching, take_watch},
@@ -52,6 +50,7 @@ use super::{
     domain::{Hop, NO_TRACE, Version},
     entities::Entity,
     mail::Incoming,
+    storage::SavedPart,
 };
 use crate::blueprint::Blueprint;
 
@@ -62,11 +61,11 @@ pub(crate) struct Base {
     reprojection: Option<reprojection::Reprojection>,
 }
 
-/// A cell part that is in no space, as its record. One with no kind is only the hop of a destroyed
+/// A cell part that is in no space, as its record. A blank one is only the hop of a destroyed
 /// namesake's cell part.
 pub(crate) struct OfflinePart {
     pub(crate) hop: Hop,
-    pub(crate) state: EntityState,
+    pub(crate) saved: SavedPart,
     pub(crate) changed_version: Version,
 }
 
@@ -100,12 +99,15 @@ impl Base {
 }
 
 /// When upkeep must next look at a base part that has no link.
-pub(crate) fn upkeep_at(entity: &Entity, is_service: bool) -> Option<Micros> {
+pub(crate) fn upkeep_at(entity: &Entity, is_service: bool, now: Micros) -> Option<Micros> {
     let base = entity.base();
     if entity.is_dormant() || entity.control.is_some() || !base.parked_outcomes.is_empty() {
-        return Some(0);
+        return Some(now);
     }
-    residence::sleeps_at(entity).filter(|_| !is_service)
+    if is_service {
+        return None;
+    }
+    residence::sleeps_at(entity)
 }
 
 /// Ends all that a destroyed base part has with its player, its cell part and its watchers.

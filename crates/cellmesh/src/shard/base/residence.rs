@@ -12,12 +12,11 @@
 use cellmesh_proto::{
     Micros,
     client::Close,
-    shard::{EntityState, Id, Load, Part, Records, Residence, Role, request},
+    shard::{Id, Load, Part, Records, Residence, Role, request},
 };
 
 use super::{OfflinePart, cell_part, state::Activity};
 use crate::{
-    blueprint::Blueprint,
     hooks::{Loaded, Ready},
     shard::{
         Shard,
@@ -25,7 +24,7 @@ use crate::{
         entities::{Entity, EntityRef},
         execution,
         mail::{self, Incoming},
-        storage::{self, UnknownPart, Unreadable},
+        storage::{self, SavedPart, UnknownPart, Unreadable},
         world::World,
     },
 };
@@ -178,25 +177,25 @@ fn admit(shard: &mut Shard, id: Id, loaded: Records) -> Result<(), Unreadable> {
         let hop = Hop(record.hop);
         let residence = record.residence();
         let is_gone = residence == Residence::Gone;
-        let state = if is_gone {
-            EntityState::default()
+        let saved = if is_gone {
+            SavedPart::default()
         } else {
-            storage::decode_entity(record.data)?
+            storage::decode_part(&record.data)?
         };
         let changed_version = Version::default();
 
-        if has_unknown_kind(&shard.world.blueprint, &state) {
+        if saved.has_unknown_kind(&shard.world.blueprint) {
             shard.storage.keep_unknown_kind(
                 address,
                 UnknownPart {
                     hop,
                     residence,
-                    state,
+                    saved,
                     changed_version,
                 },
             );
         } else if address.part == Part::Base {
-            base_part = (!is_gone).then_some(state);
+            base_part = (!is_gone).then_some(saved);
         } else if !cell_part::has_cell_part_at_home(shard, id) && !shard.mail.directory.contains(id)
         {
             // Otherwise, what this shard knows of the cell part is newer than what SQL has.
@@ -204,18 +203,14 @@ fn admit(shard: &mut Shard, id: Id, loaded: Records) -> Result<(), Unreadable> {
                 id,
                 OfflinePart {
                     hop,
-                    state,
+                    saved,
                     changed_version,
                 },
             );
         }
     }
     match base_part {
-        Some(state) => storage::restore_base_part(shard, id, state, Continuity::RolledBack),
+        Some(saved) => storage::restore_base_part(shard, id, saved, Continuity::RolledBack),
         None => Ok(()),
     }
-}
-
-pub(crate) fn has_unknown_kind(blueprint: &Blueprint, state: &EntityState) -> bool {
-    !state.kind.is_empty() && blueprint.kind_named(&state.kind).is_none()
 }

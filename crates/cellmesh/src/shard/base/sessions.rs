@@ -209,8 +209,12 @@ pub(crate) fn check_sessions(shard: &mut Shard, ids: &[Id]) {
 
         let entity = shard.world.entities.of(id);
         let has_others = entity.base().avatar().is_some() || !entity.base().watching.is_empty();
-        if has_others && entity.runtime.links.own.is_some() && entity.runtime.report_at <= now {
-            shard.world.entities.visit(id).report_at = now + REPEAT_PERIOD;
+        let is_due = entity
+            .runtime
+            .reported_at
+            .is_none_or(|at| at + REPEAT_PERIOD <= now);
+        if has_others && entity.runtime.links.own.is_some() && is_due {
+            shard.world.entities.visit(id).reported_at = Some(now);
             avatars::attach_avatar(shard, id, &NO_TRACE);
             watches::renew(shard, id, &NO_TRACE);
         }

@@ -13,7 +13,7 @@ use crate::shard::{
 /// How long a recovered account takes no resume, so that it first hears again which tokens are void.
 const VOIDING_WAIT: Micros = 4 * cellmesh_session::VOIDING_PERIOD;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct BaseState {
     /// The name that it was created with.
     pub(crate) name: String,
@@ -50,7 +50,7 @@ impl Default for Activity {
 }
 
 /// What only an account uses.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct AccountState {
     /// Whom it has handed its client to.
     pub(super) avatar: Option<Id>,
@@ -75,6 +75,7 @@ pub(crate) struct Entry {
 }
 
 /// An entity that shows this one to a client.
+#[derive(Clone)]
 pub(super) struct Watcher {
     pub(super) entity: Id,
     pub(super) client: Id,

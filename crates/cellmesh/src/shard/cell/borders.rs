@@ -7,6 +7,7 @@ use cellmesh_proto::{
 };
 
 use super::{
+    buildings,
     crossing::Crossings,
     ghosts::{self, RENEWAL_PERIOD},
     neighbours::{self, Neighbour, Neighbours, Subscription},
@@ -24,8 +25,7 @@ use crate::{
 };
 
 const REPORT_PERIOD: Micros = SECOND;
-/// A neighbour with this many unacknowledged messages gets no more. Afterwards it gets all that has
-/// changed meanwhile.
+/// A neighbour with this many unacknowledged messages gets no more. Afterwards it gets whole news.
 const BACKLOG_MAX: usize = 64;
 
 pub(super) fn send(shard: &mut Shard, crossings: &Crossings) {
@@ -37,8 +37,9 @@ pub(super) fn send(shard: &mut Shard, crossings: &Crossings) {
         generation: shard.world.ids.generation().0,
         plan_version: neighbours.plan.version,
         reach: Some(own_reach(neighbours, &shard.world, space, crossings).rect()),
-        is_ready: neighbours.all_agree(shard.world.shard),
+        is_ready: neighbours.has_all_news(shard.world.shard),
         is_offering: false,
+        awaits_whole: false,
     };
 
     let from = Address::shard(shard.world.shard);
@@ -47,10 +48,6 @@ pub(super) fn send(shard: &mut Shard, crossings: &Crossings) {
         let to = Address::shard(other);
         let is_offering = crossings.values().any(|target| *target == other)
             || shard.handoffs.is_offering_to(other);
-        let status = CellStatus {
-            is_offering,
-            ..own_status
-        };
         let is_congested = shard.mail.pending(from, to) >= BACKLOG_MAX;
 
         let cell = shard.role.cell_mut();
@@ -63,6 +60,11 @@ pub(super) fn send(shard: &mut Shard, crossings: &Crossings) {
             neighbour.report_at = None;
             continue;
         }
+        let status = CellStatus {
+            is_offering,
+            awaits_whole: neighbour.owes_whole_news(),
+            ..own_status
+        };
         let status_is_new = neighbour.told.replace(status) != Some(status);
         let may_know_nothing = neighbour.report_at.is_none();
         let report_is_due = neighbour.report_at.is_none_or(|at| at <= shard.world.now);
@@ -73,7 +75,13 @@ pub(super) fn send(shard: &mut Shard, crossings: &Crossings) {
             .status
             .is_none_or(|theirs| theirs.plan_version < status.plan_version);
 
-        let mut border = ghost_news(&mut cell.neighbours, other, &shard.world, crossings);
+        let mut border = ghost_news(
+            &mut cell.neighbours,
+            other,
+            &shard.world,
+            crossings,
+            may_know_nothing,
+        );
         if has_older_plan && (status_is_new || report_is_due) {
             border.plan = Some(cell.neighbours.plan.clone());
         }
@@ -86,6 +94,11 @@ pub(super) fn send(shard: &mut Shard, crossings: &Crossings) {
         tiles::add_news(shard, other, report_is_due, may_know_nothing, &mut border);
 
         if status_is_new || border != Border::default() {
+            let by_cell = &mut shard.role.cell_mut().neighbours.by_cell;
+            let neighbour = by_cell.get_mut(&other).expect("it was just listed");
+            border.builds_on = (!may_know_nothing).then_some(neighbour.told_version.0);
+            neighbour.told_version = shard.world.version();
+            border.version = neighbour.told_version.0;
             border.cell_status = Some(status);
             mail::send(
                 shard,
@@ -104,8 +117,8 @@ fn margin(space: &Space, view_radius: f32) -> f32 {
     view_radius * (1.0 + space.hysteresis) + 2.0 * space.overhang()
 }
 
-/// Where this cell needs ghosts: around its part, and around the entities that see further than
-/// others or wait to cross.
+/// Where this cell needs ghosts: around its part and its buildings, and around the entities that see
+/// further than others or wait to cross.
 fn own_reach(
     neighbours: &Neighbours,
     world: &World,
@@ -118,10 +131,13 @@ fn own_reach(
         .copied()
         .unwrap_or(Bounds::NONE);
     let usual_places = own_part.grown(space.overhang());
-    let parts = own_part.joined(neighbours.former_part.unwrap_or(Bounds::NONE));
+    let mut parts = own_part.joined(neighbours.former_part.unwrap_or(Bounds::NONE));
+    for corner in world.ground.built_extent().into_iter().flatten() {
+        parts = parts.with(corner);
+    }
 
     let mut reach = parts.grown(margin(space, space.view_radius));
-    for entity in world.entities.iter() {
+    for entity in world.mobile_entities() {
         let position = entity.pose().position;
         let is_unusual = entity.presence.view_radius.is_some() || !usual_places.contains(position);
         if is_unusual && !crossings.contains_key(&entity.id()) && entity.id() != world.space_id() {
@@ -138,10 +154,16 @@ fn ghost_news(
     other: ShardId,
     world: &World,
     crossings: &Crossings,
+    may_know_nothing: bool,
 ) -> Border {
     let (Some(space), Some(neighbour)) = (world.space(), neighbours.by_cell.get_mut(&other)) else {
         return Border::default();
     };
+    if may_know_nothing {
+        for subscription in neighbour.subscriptions.values_mut() {
+            subscription.revision = None;
+        }
+    }
     let planned = neighbours.parts.get(&other).map_or(Bounds::NONE, |part| {
         part.grown(margin(space, space.view_radius))
     });
@@ -165,6 +187,9 @@ fn ghost_news(
                 .push(removal(*id, subscription.hop.next(), Some(*successor)));
         }
     }
+    if world.is_first_cell() {
+        buildings::add_news(neighbour, world, reach, may_know_nothing, &mut border);
+    }
     border
 }
 
@@ -177,7 +202,7 @@ fn update_subscriptions(
 ) -> Border {
     let mut border = Border::default();
     let mut moves = Vec::new();
-    for entity in world.entities.iter() {
+    for entity in world.mobile_entities() {
         let id = entity.id();
         let pose = entity.pose();
         let is_space = id == world.space_id();
@@ -225,7 +250,7 @@ fn update_subscriptions(
 }
 
 /// With a successor, the ghost stays and has a new owner.
-fn removal(id: Id, hop: Hop, successor: Option<ShardId>) -> GhostRemoval {
+pub(super) fn removal(id: Id, hop: Hop, successor: Option<ShardId>) -> GhostRemoval {
     GhostRemoval {
         entity: Bytes::copy_from_slice(&id.to_bytes()),
         hop: hop.0,

@@ -43,17 +43,27 @@ pub(super) fn choose(shard: &Shard) -> Crossings {
         .get(&world.shard)
         .map_or(Bounds::NONE, |part| part.grown(space.overhang()));
 
-    for entity in world.entities.iter() {
+    for entity in world.mobile_entities() {
         let position = entity.pose().position;
-        if own_part.contains(position) || entity.id() == world.space_id() {
+        // A building is here only if its kind was none in the version that made it.
+        let is_stray = entity.layout().is_building;
+        let is_fixed = entity.id() == world.space_id() || !entity.footprint.is_empty();
+        if own_part.contains(position) && !is_stray || is_fixed {
             continue;
         }
         // Its claim would otherwise save one half of a commit.
         let is_saved = entity.runtime.committed_version <= shard.storage.stored_version();
         let is_free = is_saved
-            && entity.runtime.stays_until <= world.now
+            && entity
+                .runtime
+                .stays_until
+                .is_none_or(|until| until <= world.now)
             && !shard.handoffs.involves(entity.id());
-        let target = partition::cell_at(partition, position);
+        let target = if is_stray {
+            world.first_cell
+        } else {
+            partition::cell_at(partition, position)
+        };
         if is_free && cell.neighbours.is_ready(target) {
             crossings.insert(entity.id(), target);
         }
@@ -131,11 +141,10 @@ fn cross_one(shard: &mut Shard, id: Id, target: ShardId) {
 
 /// In a space's first cell: another cell, if an entity that enters at a place belongs there.
 pub(crate) fn cell_to_enter(shard: &Shard, place: Place) -> Option<ShardId> {
-    let neighbours = &shard
-        .role
-        .as_cell()
-        .filter(|_| shard.world.is_first_cell())?
-        .neighbours;
+    if !shard.world.is_first_cell() {
+        return None;
+    }
+    let neighbours = &shard.role.as_cell()?.neighbours;
     let cell = partition::cell_at(neighbours.plan.partition.as_ref()?, place.position);
     neighbours.is_ready(cell).then_some(cell)
 }
@@ -183,7 +192,8 @@ pub(crate) fn admit_crossing(
         return Ok(());
     }
 
-    for cell in crossing.subscribers {
+    let is_building = shard.world.entities.of(id).layout().is_building;
+    for cell in crossing.subscribers.into_iter().filter(|_| !is_building) {
         if let Some(neighbour) = neighbours.by_cell.get_mut(&ShardId(cell)) {
             neighbour.subscriptions.insert(
                 id,

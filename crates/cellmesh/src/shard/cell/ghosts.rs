@@ -7,6 +7,7 @@
 //! Invariants:
 //!
 //! - No entity has a ghost in the cell that runs it.
+//! - Each ghost has one lease, which names its owner.
 //! - A ghost that has gone stays until the end of the tick, for its last broadcasts.
 
 use bytes::Bytes;
@@ -31,9 +32,10 @@ use crate::{
 
 /// Each ghost is sent whole this often, which mends whatever a crash has left wrong.
 pub(super) const RENEWAL_PERIOD: Micros = 5 * SECOND;
-/// A ghost that is not renewed for this long goes. A dead pod's cells are back sooner.
+/// A ghost that is not renewed for this long goes. A dead pod's cells are back sooner. The ghost of a
+/// [building](super::buildings) needs no renewal.
 const LIFETIME: Micros = 3 * RENEWAL_PERIOD;
-/// How long a cell that has been recovered has for renewing its ghosts.
+/// How long a ghost stays that whole news has left out, since it may be on its way to another owner.
 const DOUBT_TIME: Micros = SECOND;
 
 /// Has an entry for each ghost in the store.
@@ -63,7 +65,7 @@ impl Ghosts {
         world.entities.insert_ghost(id, ghost)
     }
 
-    /// Has the ghosts of a cell that has been recovered go, unless it renews them soon.
+    /// Has a cell's ghosts go, unless they are renewed soon.
     pub(super) fn doubt(&mut self, owner: ShardId, now: Micros) {
         for lease in self.0.values_mut().filter(|lease| lease.owner == owner) {
             lease.expires_at = now + DOUBT_TIME;
@@ -100,12 +102,10 @@ fn key_of(entities: &Entities, id: Id) -> Key {
 
 /// The cell that runs a cell part, if that part has a ghost here.
 pub(crate) fn ghost_owner(role: &Role, world: &World, part: Address) -> Option<ShardId> {
-    let lease = role
-        .as_cell()?
-        .ghosts
-        .0
-        .get(&part.id)
-        .filter(|_| part.part == Part::Cell)?;
+    if part.part != Part::Cell {
+        return None;
+    }
+    let lease = role.as_cell()?.ghosts.0.get(&part.id)?;
     world
         .entities
         .ghost(part.id)?
@@ -116,7 +116,8 @@ pub(crate) fn ghost_owner(role: &Role, world: &World, part: Address) -> Option<S
 /// Lets the viewers of a ghost go on with the entity that has come.
 pub(crate) fn replace_ghost(shard: &mut Shard, id: Id) {
     if let Some(ghost) = shard.world.entities.replace_ghost(id) {
-        shard.role.cell_mut().ghosts.0.remove(&id);
+        let lease = shard.role.cell_mut().ghosts.0.remove(&id);
+        assert!(lease.is_some(), "the ghost of {id} had no lease");
         shard
             .world
             .entities
@@ -130,6 +131,11 @@ pub(crate) fn replace_ghost(shard: &mut Shard, id: Id) {
 pub(super) fn sweep(shard: &mut Shard) {
     let entities = &mut shard.world.entities;
     let cell = shard.role.cell_mut();
+    debug_assert_eq!(
+        cell.ghosts.0.len(),
+        entities.ghost_count(),
+        "a ghost and its lease have parted"
+    );
     if cell.ghosts.0.is_empty() {
         return;
     }
@@ -281,11 +287,16 @@ fn take_update(shard: &mut Shard, owner: ShardId, update: GhostUpdate) -> Result
 
     let lease = ghosts.0.get_mut(&id).expect("each ghost has its lease");
     lease.owner = owner;
+    let is_building = owner == world.first_cell && world.entities.at(key).layout().is_building;
     world.entities.set_pose(key, pose);
     let ghost = world.entities.change_at(key);
     ghost.hop = hop;
     if kind.is_some() {
-        lease.expires_at = world.now + LIFETIME;
+        lease.expires_at = if is_building {
+            Micros::MAX
+        } else {
+            world.now + LIFETIME
+        };
         ghost.runtime.leaving = None;
     }
     if !has_new_revision {

@@ -89,15 +89,15 @@ pub(crate) fn takes_entities(shard: &Shard, is_crossing: bool) -> bool {
     let Some(cell) = shard.role.as_cell() else {
         return true;
     };
-    !shard.world.is_vacant() && (!cell.instance.is_closing() || is_crossing && cell.is_split())
+    !shard.world.lacks_space() && (!cell.instance.is_closing() || is_crossing && cell.is_split())
 }
 
 pub(super) fn close_if_long_empty(shard: &mut Shard) {
     let world = &shard.world;
-    let Some(space) = world
-        .space()
-        .filter(|_| world.shard.is_instance() && world.is_first_cell())
-    else {
+    if !world.shard.is_instance() || !world.is_first_cell() {
+        return;
+    }
+    let Some(space) = world.space() else {
         return;
     };
     let cell = shard.role.cell_mut();
@@ -120,9 +120,10 @@ pub(super) fn close_if_long_empty(shard: &mut Shard) {
     };
 }
 
-/// Has the entities of a closing or vacant cell go. The space's own entity sees all others off.
+/// Has the entities go, if the cell is closing or lacks its space.
+/// The space's own entity sees all others off.
 pub(crate) fn evacuate_if_closing(shard: &mut Shard) {
-    if !is_closing(&shard.role) && !shard.world.is_vacant() {
+    if !is_closing(&shard.role) && !shard.world.lacks_space() {
         return;
     }
     let own_id = shard.world.own_id();
@@ -140,11 +141,11 @@ pub(crate) fn evacuate_if_closing(shard: &mut Shard) {
             .return_to
             .filter(|place| place.space != space)
         {
-            Some(place) => Exit::Teleport(place),
-            None if entity.id().has_base() => Exit::Home(Some(HandoffFailure {
+            Some(place) => Exit::Teleport(Box::new(place)),
+            None if entity.id().has_base() => Exit::Home(Some(Box::new(HandoffFailure {
                 space,
                 refusal: None,
-            })),
+            }))),
             None => Exit::Destroyed,
         };
         exits.push((entity.id(), exit));

@@ -2,11 +2,12 @@
 //!
 //! A space starts as one cell, its *first*. Under load the first cell splits it among several. In
 //! each tick every cell then tells each of its neighbours what has changed within that neighbour's
-//! reach, and hands over the entities that have walked into the neighbour's part.
+//! reach, and hands off the entities that have walked into the neighbour's part.
 //!
 //! | File | Has |
 //! |---|---|
-//! | [`tiles`] | The grid as the game has changed it |
+//! | [`tiles`] | The tiles and doors that the game has opened or closed |
+//! | [`buildings`] | What the other cells know of the first cell's buildings |
 //! | [`instance`] | When a space closes, and how a cell empties itself |
 //! | [`partition`], [`plans`] | Which cell runs which part, and how the first cell changes that |
 //! | [`neighbours`] | What this cell knows of the others |
@@ -15,6 +16,7 @@
 //! | [`crossing`] | Who crosses a border, and whether an arrival may run at once |
 
 mod borders;
+mod buildings;
 mod crossing;
 mod ghosts;
 mod instance;
@@ -146,13 +148,14 @@ pub(crate) fn upkeep(shard: &mut Shard) {
 /// `needs_save` says whether the tick has had any mail but receipts for frames, or any answer.
 pub(crate) fn end_tick(shard: &mut Shard, needs_save: bool) {
     let mut crossings = crossing::Crossings::new();
-    if shard.role.cell_mut().is_split() && !shard.world.is_vacant() {
+    if shard.role.cell_mut().is_split() && !shard.world.lacks_space() {
         crossings = crossing::choose(shard);
         borders::send(shard, &crossings);
     }
     let cell = shard.role.cell_mut();
     cell.neighbours.last_broadcasts.clear();
     cell.tiles.end_tick();
+    shard.world.ground.end_tick();
     ghosts::sweep(shard);
     crossing::cross(shard, &crossings);
 

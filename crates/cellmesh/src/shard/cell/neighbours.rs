@@ -2,6 +2,10 @@
 //!
 //! All cells go by a *plan*, which says which cell has which part. A cell hands entities only to a
 //! neighbour that goes by the same plan, and that has the ghosts which that plan calls for.
+//!
+//! A neighbour's news of one tick builds on that of the tick before. A cell can miss some, when it
+//! is rolled back or when a fenced copy of it has acknowledged the mail. It then takes no more
+//! ghosts or footprints from that neighbour until it has asked for *whole* news and got it.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +21,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::{
-    Cell, ghosts, instance,
+    Cell, buildings, ghosts, instance,
     partition::{self, Bounds},
     tiles,
 };
@@ -66,12 +70,25 @@ pub(super) struct Neighbour {
     pub(super) status: Option<CellStatus>,
     pub(super) load: Option<Load>,
     heard_at: Micros,
+    /// Its version in the last news that was taken. `None` while whole news is awaited.
+    heard_version: Option<Version>,
     /// What it was last told of this cell.
     pub(super) told: Option<CellStatus>,
+    /// This cell's version in the last news that it was sent.
+    pub(super) told_version: Version,
     /// When it is next due a report of this cell's load. `None` if it may know nothing of this cell.
     pub(super) report_at: Option<Micros>,
     /// The entities of this cell that it has a ghost of.
     pub(super) subscriptions: IndexMap<Id, Subscription, FxBuildHasher>,
+    /// In the first cell: it has ghosts of the buildings in this area.
+    pub(super) building_area: Option<Bounds>,
+}
+
+impl Neighbour {
+    /// Whether this cell waits for whole news from it.
+    pub(super) fn owes_whole_news(&self) -> bool {
+        self.heard_version.is_none()
+    }
 }
 
 /// What a neighbour has of one entity.
@@ -102,6 +119,12 @@ impl Neighbours {
         self.parts
             .keys()
             .all(|cell| *cell == own || self.agrees(*cell))
+    }
+
+    /// Whether this cell has the ghosts and the footprints that its plan calls for.
+    pub(super) fn has_all_news(&self, own: ShardId) -> bool {
+        let mut planned = self.parts.keys().filter_map(|cell| self.by_cell.get(cell));
+        self.all_agree(own) && !planned.any(Neighbour::owes_whole_news)
     }
 
     /// Whether a neighbour can take entities.
@@ -217,7 +240,7 @@ pub(crate) fn take_border(shard: &mut Shard, sender: ShardId, mut border: Border
         .neighbours
         .status_of(sender)
         .map(|known| known.generation);
-    if shard.world.is_vacant()
+    if shard.world.lacks_space()
         || has_left(cell, &shard.world)
         || Some(status.generation) < known_generation
     {
@@ -226,21 +249,30 @@ pub(crate) fn take_border(shard: &mut Shard, sender: ShardId, mut border: Border
 
     let cell = shard.role.cell_mut();
     let neighbour = cell.neighbours.by_cell.entry(sender).or_default();
+    let was_waiting = neighbour.status.is_some_and(|known| known.awaits_whole);
+    let is_report = border.load.is_some();
     neighbour.status = Some(status);
     neighbour.heard_at = shard.world.now;
-    if border.load.is_some() {
+    if is_report {
         neighbour.load = border.load.take();
     }
 
-    // A neighbour that has been recovered has lost its ghosts, and some of its entities may never have been.
-    if known_generation.is_some_and(|known| known < status.generation) {
-        neighbour.told = None;
+    // Whole news is large, so a neighbour that goes on waiting gets it again only for each report.
+    if status.awaits_whole && (!was_waiting || is_report) {
         neighbour.report_at = None;
-        for subscription in neighbour.subscriptions.values_mut() {
-            subscription.revision = None;
-        }
+    }
+
+    // A neighbour that has been recovered uses versions again that it had used before.
+    if known_generation.is_some_and(|known| known < status.generation) {
+        neighbour.heard_version = None;
+    }
+    let is_whole = border.builds_on.is_none();
+    if is_whole && neighbour.owes_whole_news() {
+        // Some of its entities may have gone unnoticed.
         cell.ghosts.doubt(sender, shard.world.now);
     }
+    let is_usable = is_whole || border.builds_on.map(Version) == neighbour.heard_version;
+    neighbour.heard_version = is_usable.then_some(Version(border.version));
 
     if let Some(plan) = border
         .plan
@@ -250,6 +282,12 @@ pub(crate) fn take_border(shard: &mut Shard, sender: ShardId, mut border: Border
         adopt_plan(cell, &mut shard.world, plan);
     }
     tiles::take_news(shard, sender, &mut border);
+    if !is_usable {
+        return;
+    }
+    if sender == shard.world.first_cell {
+        buildings::take_news(shard, &border.footprints, is_whole);
+    }
     if let Err(error) = ghosts::take_news(shard, sender, border) {
         shard.out.log_error(
             None,
@@ -307,8 +345,7 @@ pub(super) fn load(cell: &Cell, world: &World) -> Load {
     let mut xs = Vec::new();
     let mut zs = Vec::new();
     for entity in world
-        .entities
-        .iter()
+        .mobile_entities()
         .filter(|entity| entity.id() != world.space_id())
     {
         let weight = 1 + entity
@@ -351,6 +388,9 @@ pub(super) fn save(
         saved.draft = Some(draft.clone());
         saved.draft_version = version.0;
     }
+    if !world.is_first_cell() {
+        saved.footprints = world.ground.footprints().chunks();
+    }
     if !is_snapshot {
         return Some(saved);
     }
@@ -365,6 +405,7 @@ pub(super) fn save(
             cell: id.0,
             cell_status: neighbour.status,
             load: neighbour.load.clone(),
+            heard_version: neighbour.heard_version.map(|version| version.0),
             subscriptions: neighbour
                 .subscriptions
                 .iter()
@@ -392,6 +433,7 @@ pub(super) fn restore(shard: &mut Shard, saved: shard_state::Neighbours) -> Resu
             status: peer.cell_status,
             load: peer.load,
             heard_at: now,
+            heard_version: peer.heard_version.map(Version),
             ..Neighbour::default()
         };
         for entry in peer.subscriptions {
@@ -422,6 +464,9 @@ pub(super) fn restore(shard: &mut Shard, saved: shard_state::Neighbours) -> Resu
             required(entry.entity, "an admission's entity")?,
             (Hop(entry.hop), entry.at),
         );
+    }
+    if !shard.world.is_first_cell() {
+        shard.world.ground.adopt_chunks(&saved.footprints, true);
     }
     ghosts::restore(shard, saved.ghosts)
 }

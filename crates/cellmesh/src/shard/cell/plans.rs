@@ -50,7 +50,7 @@ pub(super) fn consider(shard: &mut Shard) {
         return;
     };
     let neighbours = &cell.neighbours;
-    if world.is_vacant() || neighbours.draft.is_some() {
+    if world.lacks_space() || neighbours.draft.is_some() {
         return;
     }
 

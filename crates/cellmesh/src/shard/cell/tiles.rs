@@ -1,4 +1,4 @@
-//! The space's grid as the game has changed it.
+//! The tiles that the game has opened or closed. The doors of a mesh are treated as tiles.
 //!
 //! The first cell of a space has the grid that counts, and sends all its changed tiles to the other
 //! cells whenever one changes. Each other cell changes its own copy at once, and keeps a log of its
@@ -26,7 +26,7 @@ use cellmesh_proto::{
 };
 
 use super::neighbours;
-use crate::shard::{Shard, domain::Version, storage, world::World};
+use crate::shard::{Shard, domain::Version, ground::Ground, storage, world::World};
 
 /// A longer log is saved at once. A shorter one waits for the write-behind, since a commit is dear
 /// in a busy cell.
@@ -37,31 +37,17 @@ const INTAKE_MEMORY: Micros = 24 * 3600 * SECOND;
 
 #[derive(Default)]
 pub(crate) struct Tiles {
-    /// The tiles that differ from the space's grid, by their places in it, and whether each is walkable now.
-    changed: BTreeMap<u32, bool>,
     /// In a further cell: its own changes.
     log: TileLog,
     /// In the first cell: what it has taken from each other cell's log.
     intakes: BTreeMap<ShardId, TileIntake>,
     /// The other cells must hear of a change in this tick.
     has_news: bool,
-    /// In a vacant cell, which has no grid: the opened tiles and the closed, as they were stored.
+    /// In a cell that lacks its space: the opened tiles and the closed, as they were stored.
     kept_without_grid: (Vec<Tile>, Vec<Tile>),
 }
 
 impl Tiles {
-    pub(crate) fn count(&self) -> usize {
-        self.changed.len()
-    }
-
-    pub(crate) fn is_changed(&self, place: u32) -> bool {
-        self.changed.contains_key(&place)
-    }
-
-    pub(crate) fn places(&self) -> impl Iterator<Item = u32> {
-        self.changed.keys().copied()
-    }
-
     /// How many of this cell's changes are in its log.
     pub(crate) fn logged(&self) -> usize {
         self.log.changes.len()
@@ -74,31 +60,6 @@ impl Tiles {
     pub(super) fn forget_silent_cells(&mut self, now: Micros) {
         self.intakes
             .retain(|_, intake| now < intake.heard_at + INTAKE_MEMORY);
-    }
-
-    /// Changes a tile in this cell alone, and returns whether it was walkable.
-    fn change(&mut self, world: &mut World, place: u32, walkable: bool) -> bool {
-        let Some(original) = world
-            .space()
-            .and_then(|space| space.grid.clone())
-            .filter(|grid| grid.contains(place))
-        else {
-            return walkable;
-        };
-        let is_open_originally = original.is_open(place);
-        let differs = walkable != is_open_originally;
-        let before = if differs {
-            self.changed.insert(place, walkable)
-        } else {
-            self.changed.remove(&place)
-        };
-
-        world
-            .changed_grid
-            .get_or_insert_with(|| original.clone())
-            .set(place, &original, differs);
-        world.mark_changed();
-        before.unwrap_or(is_open_originally)
     }
 
     /// A tile that has been set since is no longer an earlier change's to undo.
@@ -154,22 +115,22 @@ impl Tiles {
                     .is_some_and(|number| number.generation < generation)
         };
         while let Some(lost) = intake.undo.pop_if(is_rolled_back) {
-            self.change(world, lost.place, lost.walkable);
+            change(world, lost.place, lost.walkable);
             self.has_news = true;
         }
 
         let known = log
             .changes
             .partition_point(|change| change.number <= intake.applied);
-        for change in &log.changes[known..] {
-            let was_walkable = self.change(world, change.place, change.walkable);
-            self.supersede(change.place);
+        for logged in &log.changes[known..] {
+            let was_walkable = change(world, logged.place, logged.walkable);
+            self.supersede(logged.place);
             self.has_news = true;
             intake.undo.push(TileChange {
                 walkable: was_walkable,
-                ..*change
+                ..*logged
             });
-            intake.applied = change.number;
+            intake.applied = logged.number;
         }
 
         let is_unsaved = intake.stored < intake.applied;
@@ -184,11 +145,7 @@ impl Tiles {
             // A world that 0.1.0 has stored can hold a message in which a cell sent its changes like this.
             self.has_news = true;
         } else {
-            wanted.extend(
-                self.changed
-                    .iter()
-                    .map(|(place, walkable)| (*place, !walkable)),
-            );
+            wanted.extend(toggled(&world.ground).map(|(place, walkable)| (place, !walkable)));
         }
         wanted.extend(
             told.places
@@ -204,8 +161,8 @@ impl Tiles {
         wanted.extend(unapplied.map(|change| (change.place, change.walkable)));
 
         for (place, walkable) in wanted {
-            if self.changed.get(&place) != Some(&walkable) {
-                self.change(world, place, walkable);
+            if world.ground.is_open(place) != Some(walkable) {
+                change(world, place, walkable);
             }
         }
     }
@@ -226,13 +183,9 @@ impl Tiles {
 
     pub(super) fn save(&self, state: &mut ShardState, world: &World) {
         (state.opened, state.closed) = self.kept_without_grid.clone();
-        let width = world.grid().map_or(1, |grid| grid.walkable.width);
-        for (place, walkable) in &self.changed {
-            let tile = Tile {
-                x: (place % width).cast_signed(),
-                y: (place / width).cast_signed(),
-            };
-            if *walkable {
+        for (place, walkable) in toggled(&world.ground) {
+            let tile = world.ground.stored_tile(place);
+            if walkable {
                 state.opened.push(tile)
             } else {
                 state.closed.push(tile)
@@ -245,12 +198,12 @@ impl Tiles {
     pub(super) fn restore(&mut self, state: &mut ShardState, world: &mut World) {
         for (tiles, walkable) in [(&state.opened, true), (&state.closed, false)] {
             for tile in tiles {
-                if let Some(place) = world.grid().and_then(|grid| grid.place(tile.x, tile.y)) {
-                    self.change(world, place, walkable);
+                if let Some(place) = world.ground.restored_place(*tile) {
+                    change(world, place, walkable);
                 }
             }
         }
-        if world.is_vacant() {
+        if world.lacks_space() {
             self.kept_without_grid = (state.opened.clone(), state.closed.clone());
         }
         self.log = state.tile_log.take().unwrap_or_default();
@@ -259,17 +212,39 @@ impl Tiles {
             .drain(..)
             .map(|intake| (ShardId(intake.cell), intake))
             .collect();
+
+        let undos = self
+            .intakes
+            .values_mut()
+            .flat_map(|intake| &mut intake.undo);
+        for change in undos.chain(&mut self.log.changes) {
+            world.ground.migrate_place(&mut change.place);
+        }
     }
 }
 
+/// Each toggled place, and whether it is walkable now.
+fn toggled(ground: &Ground) -> impl Iterator<Item = (u32, bool)> {
+    let places = ground.toggled().iter();
+    places.filter_map(|place| Some((*place, ground.is_open(*place)?)))
+}
+
+/// Changes a tile in this cell alone, and returns whether it was walkable.
+fn change(world: &mut World, place: u32, walkable: bool) -> bool {
+    let was_walkable = world.ground.is_open(place).unwrap_or(walkable);
+    world.ground.set_open(place, walkable);
+    world.mark_changed();
+    was_walkable
+}
+
 /// A change by the game's code in this cell.
-pub(crate) fn set_walkable(shard: &mut Shard, tile: Tile, walkable: bool) {
+pub(crate) fn set_walkable(shard: &mut Shard, place: u32, walkable: bool) {
     let world = &mut shard.world;
-    let Some(place) = world.grid().and_then(|grid| grid.place(tile.x, tile.y)) else {
+    if world.ground.is_open(place).is_none() {
         return;
-    };
+    }
     let tiles = &mut shard.role.cell_mut().tiles;
-    tiles.change(world, place, walkable);
+    change(world, place, walkable);
     tiles.has_news = true;
     if world.is_first_cell() {
         tiles.supersede(place);
@@ -305,7 +280,7 @@ pub(super) fn add_news(
     let tiles = &mut shard.role.cell_mut().tiles;
     if shard.world.is_first_cell() {
         if tiles.has_news || may_know_nothing {
-            let (places, walkable) = tiles.changed.iter().unzip();
+            let (places, walkable) = toggled(&shard.world.ground).unzip();
             let applied = tiles
                 .intakes
                 .get(&neighbour)
@@ -334,6 +309,12 @@ pub(super) fn add_news(
 
 /// Takes what a neighbour has said of the grid.
 pub(super) fn take_news(shard: &mut Shard, sender: ShardId, border: &mut Border) {
+    let logged = border.tile_log.iter_mut().flat_map(|log| &mut log.changes);
+    let told = border.tiles.iter_mut().flat_map(|tiles| &mut tiles.places);
+    for place in logged.map(|change| &mut change.place).chain(told) {
+        shard.world.ground.migrate_place(place);
+    }
+
     let cell = shard.role.cell_mut();
     let mut must_save = false;
     if let Some(log) = border.tile_log.take() {

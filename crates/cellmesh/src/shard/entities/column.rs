@@ -23,6 +23,8 @@ pub(crate) trait Column: Any + Send + Sync {
 
     fn swap_remove(&mut self, row: usize);
 
+    fn swap(&mut self, a: usize, b: usize);
+
     /// Takes over the fields that differ in these rows of `drafts`. Says whether there were any.
     fn apply(&mut self, drafts: &dyn Column, rows: &[Range<usize>], log: ChangeLog<'_>) -> bool;
 }
@@ -63,6 +65,10 @@ impl<C: Component> Column for Vec<C> {
         Vec::swap_remove(self, row);
     }
 
+    fn swap(&mut self, a: usize, b: usize) {
+        self.as_mut_slice().swap(a, b);
+    }
+
     fn apply(
         &mut self,
         drafts: &dyn Column,
@@ -94,6 +100,7 @@ pub(crate) struct ChangeLog<'a> {
     pub(super) visible: u64,
     pub(super) version: Version,
     pub(super) versions: &'a mut Versions,
+    pub(super) record_versions: &'a mut [Version],
     pub(super) visited: &'a mut DirtyRows,
     pub(super) entities: &'a mut [Entity],
 }
@@ -103,6 +110,7 @@ impl ChangeLog<'_> {
     #[inline]
     fn record(&mut self, row: usize, changed: u64, old: &dyn Fields) {
         self.versions.set(row, self.version);
+        self.record_versions[row] = self.version;
         if changed & self.visible != 0 {
             self.record_visible(row, changed, old);
         }

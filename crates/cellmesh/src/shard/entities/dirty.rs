@@ -102,6 +102,14 @@ impl Versions {
         }
     }
 
+    pub(super) fn swap(&mut self, a: usize, b: usize) {
+        self.rows.swap(a, b);
+        for row in [a, b] {
+            let block = &mut self.blocks[row / Self::BLOCK_ROWS];
+            *block = (*block).max(self.rows[row]);
+        }
+    }
+
     pub(super) fn rows_after(&self, version: Version) -> impl Iterator<Item = usize> {
         let blocks = self
             .blocks

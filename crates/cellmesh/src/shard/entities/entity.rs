@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, sync::LazyLock};
 
+use cellmesh_nav::Plot;
 use cellmesh_proto::{
     Micros,
     shard::{self as wire, Id},
@@ -35,6 +36,8 @@ pub(crate) struct Entity {
     /// Only a cell part uses these: how it is in the world, and whom its hooks know to be in view.
     pub(crate) presence: Presence,
     pub(crate) view: BTreeSet<Id>,
+    /// The tiles that a building takes.
+    pub(crate) footprint: Box<[Plot]>,
     /// The components and fields that only another version of the game has.
     pub(crate) unknown_fields: Option<Box<Unknown>>,
     pub(crate) runtime: Runtime,
@@ -46,13 +49,18 @@ pub(crate) struct Runtime {
     pub(crate) links: Links,
     pub(crate) replicated: Replicated,
     /// Present if it goes at the end of this step.
-    pub(crate) leaving: Option<Box<Leaving>>,
+    pub(crate) leaving: Option<Leaving>,
     /// The last version in which it had a part in a commit.
     pub(crate) committed_version: Version,
-    /// It crosses no border before this time.
-    pub(crate) stays_until: Micros,
-    /// When a cell part next reports its location, or a base part repeats its control token.
-    pub(crate) report_at: Micros,
+    /// The version in which it was spawned, unless it has been restored or handed off since.
+    pub(crate) spawned_in: Option<Version>,
+    /// After a crossing was refused: it tries no other before this time.
+    pub(crate) stays_until: Option<Micros>,
+    /// When a cell part last reported its location from this shard, or a base part last repeated
+    /// its control token.
+    pub(crate) reported_at: Option<Micros>,
+    /// Whether the store lists it among the entities that have a link.
+    pub(super) is_listed_as_linked: bool,
     /// As they are filed in the store's queues.
     pub(super) deadlines: Deadlines,
 }
@@ -65,9 +73,9 @@ pub(crate) struct Leaving {
 /// Why an entity goes.
 pub(crate) enum Exit {
     Destroyed,
-    Teleport(Place),
+    Teleport(Box<Place>),
     /// A cell part leaves the world. It has a failure if its base part has not asked for that.
-    Home(Option<HandoffFailure>),
+    Home(Option<Box<HandoffFailure>>),
 }
 
 /// How far an entity that goes has got with its last hooks.
@@ -92,7 +100,7 @@ impl Runtime {
     /// Replaces any earlier exit.
     pub(crate) fn set_exit(&mut self, exit: Exit) {
         let hooks_run = self.hooks_run();
-        self.leaving = Some(Box::new(Leaving { exit, hooks_run }));
+        self.leaving = Some(Leaving { exit, hooks_run });
     }
 }
 
@@ -100,7 +108,7 @@ impl Entity {
     /// Whether it still takes mail. One that teleports does to the last, as its mail goes with it.
     #[inline]
     pub(crate) fn is_present(&self) -> bool {
-        match self.runtime.leaving.as_deref() {
+        match &self.runtime.leaving {
             None
             | Some(Leaving {
                 exit: Exit::Teleport(_),

@@ -25,6 +25,7 @@ mod dirty;
 mod entity;
 mod proximity;
 mod resources;
+mod rows;
 mod table;
 
 use std::{collections::BTreeSet, sync::Arc};
@@ -38,9 +39,10 @@ pub(crate) use self::{
     components::{Components, ComponentsRef, Selection, write_field},
     entity::{Entity, Exit, HooksRun, NewEntity, Presence, Runtime},
     resources::{Resource, Resources},
+    rows::decode_rows,
     table::{Drafts, EntityRef, Table},
 };
-use super::domain::Version;
+use super::{domain::Version, replication::RecentBroadcast};
 use crate::{Pose, Space, Vec3, blueprint::Blueprint, component::Fields, ids::Side};
 
 /// Where an entity or a ghost is in the store: its table and its row, as one number that sorts fast.
@@ -73,6 +75,15 @@ pub(crate) struct Deadlines {
     pub(crate) wake_at: Option<Micros>,
 }
 
+pub(crate) struct BuildingChange {
+    pub(crate) id: Id,
+    /// Where its viewers have had it, and where it is now.
+    pub(crate) from: Vec3,
+    pub(crate) to: Vec3,
+    /// Empty unless it has gone.
+    pub(crate) last_broadcasts: Vec<RecentBroadcast>,
+}
+
 pub(crate) struct Entities {
     /// One for each kind. A cell has as many again, for the ghosts.
     tables: Vec<Table>,
@@ -85,8 +96,12 @@ pub(crate) struct Entities {
     linked: BTreeSet<Id>,
     upkeep_queue: BTreeSet<(Micros, Id)>,
     wake_queue: BTreeSet<(Micros, Id)>,
-    /// Only a cell has one.
-    proximity: Option<Proximity>,
+    /// Only a cell has them: one for all but the buildings, and one for those.
+    proximity: Option<[Proximity; 2]>,
+    /// The buildings and their ghosts that have come, changed or gone in this step.
+    building_changes: Vec<BuildingChange>,
+    /// The entities that have left in this step.
+    removed: Vec<Id>,
     version: Version,
     /// The last version that changed any of the shard's records.
     last_change: Version,
@@ -119,7 +134,12 @@ impl Entities {
             linked: BTreeSet::new(),
             upkeep_queue: BTreeSet::new(),
             wake_queue: BTreeSet::new(),
-            proximity: space.map(|space| Proximity::new(space.view_radius / 2.0, space_id)),
+            proximity: space.map(|space| {
+                // Buildings stand closer together, and no move of theirs makes small buckets dear.
+                [2.0, 8.0].map(|buckets| Proximity::new(space.view_radius / buckets, space_id))
+            }),
+            building_changes: Vec::new(),
+            removed: Vec::new(),
             version,
             last_change: Version::default(),
         }
@@ -136,6 +156,15 @@ impl Entities {
     /// How many entities there are, without the ghosts.
     pub(crate) fn len(&self) -> usize {
         self.keys.len()
+    }
+
+    pub(crate) fn ghost_count(&self) -> usize {
+        self.ghost_keys.len()
+    }
+
+    /// Whether any entity had a link to a client at the end of the last step.
+    pub(crate) fn has_linked(&self) -> bool {
+        !self.linked.is_empty()
     }
 
     pub(crate) fn count_with_base(&self) -> usize {
@@ -191,6 +220,27 @@ impl Entities {
         self.tables[self.kinds..].iter().flat_map(Table::iter)
     }
 
+    pub(crate) fn buildings(&self) -> impl Iterator<Item = EntityRef<'_>> {
+        rows_of(&self.tables[..self.kinds], true)
+    }
+
+    pub(crate) fn all_but_buildings(&self) -> impl Iterator<Item = EntityRef<'_>> {
+        rows_of(&self.tables[..self.kinds], false)
+    }
+
+    pub(crate) fn building_ghosts(&self) -> impl Iterator<Item = EntityRef<'_>> {
+        rows_of(&self.tables[self.kinds..], true)
+    }
+
+    /// Complete once [`list_building_changes`](Self::list_building_changes) has run.
+    pub(crate) fn building_changes(&self) -> &[BuildingChange] {
+        &self.building_changes
+    }
+
+    pub(crate) fn removed(&self) -> &[Id] {
+        &self.removed
+    }
+
     pub(crate) fn is_ghost(&self, key: Key) -> bool {
         key.table() >= self.kinds
     }
@@ -204,17 +254,39 @@ impl Entities {
     /// The entities and ghosts within `radius` of a point on the ground plane, as of the last
     /// [indexing](Self::index_positions).
     pub(crate) fn within(&self, centre: Vec3, radius: f32) -> impl Iterator<Item = Key> {
-        self.near(centre, radius)
+        self.near(centre, radius, true)
             .flatten()
             .copied()
             .filter(move |key| self.is_within(*key, centre, radius))
     }
 
     /// Runs of keys that include all those [`within`](Self::within) a radius.
-    pub(crate) fn near(&self, centre: Vec3, radius: f32) -> impl Iterator<Item = &[Key]> {
+    pub(crate) fn near(
+        &self,
+        centre: Vec3,
+        radius: f32,
+        with_buildings: bool,
+    ) -> impl Iterator<Item = &[Key]> {
         self.proximity
             .iter()
+            .flat_map(move |indexes| &indexes[..=usize::from(with_buildings)])
             .flat_map(move |proximity| proximity.buckets_around(centre, radius))
+    }
+
+    /// The buildings and their ghosts within a radius, each with its position.
+    pub(crate) fn buildings_within(
+        &self,
+        centre: Vec3,
+        radius: f32,
+    ) -> impl Iterator<Item = (Key, Vec3)> {
+        self.proximity
+            .iter()
+            .flat_map(move |[_, buildings]| buildings.buckets_around(centre, radius))
+            .flatten()
+            .filter_map(|key| Some((*key, self.tables[key.table()].indexed[key.row()]?)))
+            .filter(move |(_, position)| {
+                position.ground_distance_squared(centre) <= radius * radius
+            })
     }
 
     #[inline]
@@ -306,6 +378,7 @@ impl Entities {
     pub(crate) fn remove(&mut self, id: Id) -> Option<Entity> {
         let key = self.keys.remove(&id)?;
         let entity = self.remove_row(key);
+        self.removed.push(id);
         self.with_base -= usize::from(id.has_base());
         self.linked.remove(&id);
         reschedule(
@@ -350,8 +423,9 @@ impl Entities {
         let indexed = self.tables[ghost.table()].indexed[ghost.row()];
 
         self.tables[key.table()].shown_poses[key.row()] = shown_pose;
-        if let (Some(proximity), Some(position)) = (&mut self.proximity, indexed) {
-            proximity.place(&mut self.tables[key.table()], key.row(), position);
+        if let (Some(indexes), Some(position)) = (&mut self.proximity, indexed) {
+            let table = &mut self.tables[key.table()];
+            index_of(indexes, table).place(table, key.row(), position);
         }
         self.remove_ghost(id)
     }
@@ -360,7 +434,15 @@ impl Entities {
         let is_ghost = self.is_ghost(key);
         let table = &mut self.tables[key.table()];
         let last = Key::new(key.table(), table.len() - 1);
-        if let Some(proximity) = &mut self.proximity {
+        if table.layout().is_building {
+            let building = table.entity(key.row());
+            self.building_changes.push(BuildingChange {
+                last_broadcasts: building.runtime.replicated.last_broadcasts(),
+                ..BuildingChange::of(building)
+            });
+        }
+        if let Some(indexes) = &mut self.proximity {
+            let proximity = index_of(indexes, table);
             proximity.remove(key, table.indexed[key.row()]);
             if last != key {
                 proximity.rekey(last, key, table.indexed[last.row()]);
@@ -398,6 +480,7 @@ impl Entities {
     /// Counts a step, and visits the entities that are due to wake.
     pub(crate) fn begin_step(&mut self, now: Micros) {
         self.version = self.version.next();
+        self.removed.clear();
         while let Some(id) = pop_due(&mut self.wake_queue, now) {
             self.visit(id).deadlines.wake_at = None;
         }
@@ -439,20 +522,27 @@ impl Entities {
         }
     }
 
-    /// The entities that have a link to a client.
+    /// The entities that have a link to a client, in the order of their rows.
     pub(crate) fn linked(&mut self) -> Vec<Key> {
         self.update_linked();
-        self.linked.iter().map(|id| self.key(*id)).collect()
+        let mut keys = Vec::from_iter(self.linked.iter().map(|id| self.key(*id)));
+        keys.sort_unstable();
+        keys
     }
 
     fn update_linked(&mut self) {
-        for table in &self.tables[..self.kinds] {
-            for key in table.visited() {
-                let entity = table.entity(key.row());
-                if entity.runtime.links.any() {
-                    self.linked.insert(entity.id());
+        for table in &mut self.tables[..self.kinds] {
+            for row in table.visited.iter() {
+                let runtime = &mut table.entities[row].runtime;
+                let is_linked = runtime.links.any();
+                if is_linked == runtime.is_listed_as_linked {
+                    continue;
+                }
+                runtime.is_listed_as_linked = is_linked;
+                if is_linked {
+                    self.linked.insert(table.ids[row]);
                 } else {
-                    self.linked.remove(&entity.id());
+                    self.linked.remove(&table.ids[row]);
                 }
             }
         }
@@ -460,10 +550,27 @@ impl Entities {
 
     /// Lets queries and views find the entities that have moved where they are now.
     pub(crate) fn index_positions(&mut self) {
-        if let Some(proximity) = &mut self.proximity {
+        if let Some(indexes) = &mut self.proximity {
             for table in &mut self.tables {
-                proximity.update(table);
+                index_of(indexes, table).update(table);
             }
+        }
+    }
+
+    /// Adds the buildings that have been visited or have moved to those that have gone.
+    pub(crate) fn list_building_changes(&mut self) {
+        for table in self
+            .tables
+            .iter()
+            .filter(|table| table.layout().is_building)
+        {
+            let mut rows = Vec::from_iter(table.visited.iter().chain(table.moved.iter()));
+            rows.sort_unstable();
+            rows.dedup();
+            let changes = rows
+                .into_iter()
+                .map(|row| BuildingChange::of(table.entity(row)));
+            self.building_changes.extend(changes);
         }
     }
 
@@ -477,6 +584,7 @@ impl Entities {
 
     /// Files the next deadlines of each visited entity, and forgets all marks.
     pub(crate) fn end_step(&mut self, deadlines_of: impl Fn(EntityRef<'_>) -> Deadlines) {
+        self.building_changes = Vec::new();
         self.update_running();
         self.mark_poses_shown();
         if self.proximity.is_some() {
@@ -488,6 +596,7 @@ impl Entities {
                 if index >= self.kinds {
                     continue;
                 }
+                table.record_versions[row] = self.version;
                 let id = table.entity(row).id();
                 let mut new = deadlines_of(table.entity(row));
                 let old = &mut table.entities[row].runtime.deadlines;
@@ -504,6 +613,26 @@ impl Entities {
             }
         }
     }
+}
+
+impl BuildingChange {
+    fn of(building: EntityRef<'_>) -> Self {
+        Self {
+            id: building.id(),
+            from: building.shown_pose().position,
+            to: building.pose().position,
+            last_broadcasts: Vec::new(),
+        }
+    }
+}
+
+fn rows_of(tables: &[Table], are_buildings: bool) -> impl Iterator<Item = EntityRef<'_>> {
+    let is_wanted = move |table: &&Table| table.layout().is_building == are_buildings;
+    tables.iter().filter(is_wanted).flat_map(Table::iter)
+}
+
+fn index_of<'i>(indexes: &'i mut [Proximity; 2], table: &Table) -> &'i mut Proximity {
+    &mut indexes[usize::from(table.layout().is_building)]
 }
 
 fn reschedule(

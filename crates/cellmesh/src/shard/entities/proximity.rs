@@ -6,6 +6,8 @@ use rustc_hash::FxHashMap;
 use super::{Key, Table};
 use crate::Vec3;
 
+const INDEXED: &str = "a row is in the bucket of its indexed position";
+
 pub(super) struct Proximity {
     buckets_per_metre: f32,
     /// No bucket is empty, and each is sorted.
@@ -94,10 +96,10 @@ impl Proximity {
     }
 
     pub(super) fn rekey(&mut self, old: Key, new: Key, indexed: Option<Vec3>) {
-        if let Some(position) = indexed {
-            self.remove(old, indexed);
-            self.insert(new, position);
-        }
+        let Some(position) = indexed else { return };
+        let keys = self.buckets.get_mut(&self.bucket(position)).expect(INDEXED);
+        keys.remove(keys.binary_search(&old).expect(INDEXED));
+        keys.insert(keys.partition_point(|other| *other < new), new);
     }
 
     fn insert(&mut self, key: Key, position: Vec3) {
@@ -106,8 +108,6 @@ impl Proximity {
     }
 
     pub(super) fn remove(&mut self, key: Key, indexed: Option<Vec3>) {
-        const INDEXED: &str = "a row is in the bucket of its indexed position";
-
         let Some(position) = indexed else { return };
         let bucket = self.bucket(position);
         let keys = self.buckets.get_mut(&bucket).expect(INDEXED);

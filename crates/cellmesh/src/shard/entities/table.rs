@@ -37,7 +37,9 @@ pub(crate) struct Table {
     running: FixedBitSet,
     running_count: usize,
     pub(super) versions: Versions,
-    visited: DirtyRows,
+    /// The version that last changed more of each row than its pose, or may have.
+    pub(super) record_versions: Vec<Version>,
+    pub(super) visited: DirtyRows,
     pub(super) moved: DirtyRows,
 }
 
@@ -112,6 +114,7 @@ impl Table {
             running: FixedBitSet::new(),
             running_count: 0,
             versions: Versions::default(),
+            record_versions: Vec::new(),
             visited: DirtyRows::default(),
             moved: DirtyRows::default(),
         }
@@ -211,6 +214,7 @@ impl Table {
         self.indexed.push(None);
         self.running.grow(row + 1);
         self.versions.push(version);
+        self.record_versions.push(version);
         self.visited.push();
         self.moved.push();
         Key::new(self.index, row)
@@ -232,9 +236,31 @@ impl Table {
         self.shown_poses.swap_remove(row);
         self.indexed.swap_remove(row);
         self.versions.swap_remove(row);
+        self.record_versions.swap_remove(row);
         self.visited.swap_remove(row);
         self.moved.swap_remove(row);
         self.entities.swap_remove(row)
+    }
+
+    /// Swaps two rows that are in no proximity index. Before the first step, all rows are visited and
+    /// none is running.
+    pub(super) fn swap_unstepped(&mut self, a: usize, b: usize) {
+        debug_assert!(self.visited.contains(a) && self.visited.contains(b) && !self.has_running());
+        for columns in &mut self.components {
+            columns.values.swap(a, b);
+            columns.drafts().swap(a, b);
+            let a_is_present = columns.present.contains(a);
+            columns.present.copy_bit(b, a);
+            columns.present.set(b, a_is_present);
+        }
+        self.ids.swap(a, b);
+        self.entities.swap(a, b);
+        self.poses.swap(a, b);
+        self.pose_drafts.swap(a, b);
+        self.versions.swap(a, b);
+        self.record_versions.swap(a, b);
+        self.moved.mark(a);
+        self.moved.mark(b);
     }
 
     pub(super) fn change(&mut self, row: usize, version: Version) -> &mut Entity {
@@ -343,6 +369,7 @@ impl Table {
                 visible: spec.synced | spec.public,
                 version,
                 versions: &mut self.versions,
+                record_versions: &mut self.record_versions,
                 visited: &mut self.visited,
                 entities: &mut self.entities,
             };
@@ -454,6 +481,10 @@ impl<'a> EntityRef<'a> {
         let is_untouched =
             self.table.running.contains(self.row) && !self.table.visited.contains(self.row);
         is_untouched || self.state().is_present()
+    }
+
+    pub(crate) fn record_version(self) -> Version {
+        self.table.record_versions[self.row]
     }
 
     pub(crate) fn changed_version(self) -> Version {

@@ -12,7 +12,7 @@ use crate::blueprint::Blueprint;
 /// A probe for each function, since systems may run at once, and a last one for the visibility rule.
 pub(super) struct Probes {
     blueprint: Arc<Blueprint>,
-    probes: Vec<Probe>,
+    probes: Vec<Arc<Probe>>,
 }
 
 /// The entity that one function runs for. The watchdog reads its fields one by one, which is
@@ -29,7 +29,7 @@ pub(crate) struct Probe {
 impl Probes {
     pub(super) fn new(blueprint: &Arc<Blueprint>) -> Arc<Self> {
         let probes = (0..=blueprint.functions.len())
-            .map(|_| Probe::default())
+            .map(|_| Arc::default())
             .collect();
         Arc::new(Self {
             blueprint: Arc::clone(blueprint),
@@ -37,7 +37,7 @@ impl Probes {
         })
     }
 
-    pub(super) fn of(&self, function: usize) -> &Probe {
+    pub(super) fn of(&self, function: usize) -> &Arc<Probe> {
         &self.probes[function]
     }
 
@@ -55,6 +55,13 @@ impl Probe {
         result
     }
 
+    pub(crate) fn entity(&self) -> Id {
+        Id {
+            high: self.id_high.load(Relaxed),
+            low: self.id_low.load(Relaxed),
+        }
+    }
+
     #[inline]
     pub(crate) fn set_entity(&self, id: Id) {
         self.id_high.store(id.high, Relaxed);
@@ -70,10 +77,7 @@ impl Activity for Probes {
                 continue;
             };
             let kind = self.blueprint.kinds[kind].name;
-            let id = Id {
-                high: probe.id_high.load(Relaxed),
-                low: probe.id_low.load(Relaxed),
-            };
+            let id = probe.entity();
             let name = self
                 .blueprint
                 .functions

@@ -14,13 +14,14 @@ use super::{
 };
 use crate::{
     AskId, Caller, Fault, Refusal,
-    function::{Failure, Input},
+    function::{Failure, Incoming},
     message::{Settled, Topic},
     outside::{self, Denied},
     shard::{
         Shard,
         domain::{Address, Call, Malformed, Trace, required},
         mail::{self, Payload},
+        observation,
         replication::{self, ClientCall},
         storage,
     },
@@ -77,7 +78,7 @@ pub(crate) fn take_call(
         shard,
         id,
         &call.name,
-        Input::new(&call.args, caller, asker),
+        Incoming::new(&call.args, caller, asker),
         trace,
     );
     if asker.is_none() {
@@ -91,8 +92,8 @@ pub(crate) fn take_call(
 }
 
 /// Runs a call, and tells its asker what came of it. If the handler has committed, the reply waits for SQL.
-pub(crate) fn answer(shard: &mut Shard, id: Id, name: &str, input: Input<'_>, trace: &Trace) {
-    if shard.execution.reports_unknown_arguments && matches!(input.caller, Caller::Client(_)) {
+pub(crate) fn answer(shard: &mut Shard, id: Id, name: &str, input: Incoming<'_>, trace: &Trace) {
+    if matches!(input.caller, Caller::Client(_)) {
         report_unknown_arguments(shard, id, name, input.args, trace);
     }
 
@@ -112,6 +113,7 @@ pub(crate) fn answer(shard: &mut Shard, id: Id, name: &str, input: Input<'_>, tr
     };
 
     let Some(asker) = input.asker else { return };
+    let trace = &shard.observation.after_handler(trace);
     if shard.storage.commit_count() > commits_before {
         respond_after_commit(shard, id, asker, result, trace);
     } else {
@@ -120,7 +122,16 @@ pub(crate) fn answer(shard: &mut Shard, id: Id, name: &str, input: Input<'_>, tr
 }
 
 /// The call runs all the same, as it would for a client of another version.
-fn report_unknown_arguments(shard: &mut Shard, id: Id, name: &str, args: &[u8], trace: &Trace) {
+pub(crate) fn report_unknown_arguments(
+    shard: &mut Shard,
+    id: Id,
+    name: &str,
+    args: &[u8],
+    trace: &Trace,
+) {
+    if !shard.execution.reports_unknown_arguments {
+        return;
+    }
     let exposed = &shard.world.blueprint.schema.kinds[shard.world.entities.of(id).kind()].calls;
     let shape = exposed
         .iter()
@@ -149,6 +160,7 @@ pub(crate) fn refuse_unrun(
     match asker {
         Asker::Entity { .. } => respond(shard, from, asker, Err(refusal), trace),
         Asker::Client { part, call } => {
+            observation::report_reply(shard, part, Some(refusal.code()), trace);
             replication::reply(
                 &mut shard.world,
                 part,
@@ -208,6 +220,9 @@ pub(crate) fn take_response(
         }
         Asker::Entity { .. } => {}
         Asker::Client { part, call } => {
+            let refusal = result.as_ref().err().map(Refusal::code);
+            shard.observation.count_reply(part, call, refusal.is_some());
+            observation::report_reply(shard, part, refusal, trace);
             replication::reply(&mut shard.world, part, call, result.map_err(after_running))
         }
     }
@@ -243,7 +258,8 @@ pub(super) fn ask(shard: &mut Shard, id: Id, timer: Timer, trace: &Trace) {
         };
         mail::send(shard, shard.world.address(id), wait.asked, payload, trace);
     }
-    timers::start(shard, id, timer);
+    let trace = trace.clone();
+    timers::start(shard, id, Timer { trace, ..timer });
 }
 
 pub(crate) fn take_external_result(

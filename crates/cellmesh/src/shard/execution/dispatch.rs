@@ -15,12 +15,13 @@ use crate::{
     Caller, Fault, Message, Refusal,
     blueprint::Binding,
     data::{self, Wire},
-    function::{Failure, Input},
+    function::{Failure, Incoming},
     hooks::{Destroyed, LeftSpace, Login, Reconnect},
     message::Topic,
     shard::{
         Shard, base,
         domain::{Call, Trace},
+        observation::{self, Handling, Label},
         world::World,
     },
 };
@@ -76,7 +77,7 @@ pub(crate) fn dispatch(
     id: Id,
     topic: Topic,
     name: &str,
-    input: Input<'_>,
+    input: Incoming<'_>,
     trace: &Trace,
 ) -> Result<Option<Bytes>, Refusal> {
     run_handlers(shard, id, topic, name, input, trace)
@@ -89,7 +90,7 @@ pub(super) fn run_handlers(
     id: Id,
     topic: Topic,
     name: &str,
-    input: Input<'_>,
+    input: Incoming<'_>,
     trace: &Trace,
 ) -> Result<Option<Bytes>, Failure> {
     let layout = Arc::clone(
@@ -116,7 +117,14 @@ pub(super) fn run_handlers(
         if !is_last_hook && !shard.world.entities.of(id).is_present() {
             return Err(Failure::Absent);
         }
-        match run_handler(shard, id, &handler.binding, input, trace) {
+        match run_handler(
+            shard,
+            id,
+            Label { topic, name },
+            &handler.binding,
+            input,
+            trace,
+        ) {
             // A hook or an event passes over a handler whose optional component is absent.
             Err(Failure::Missing(_)) if topic != Topic::Call => {}
             Err(failure) if is_vote => return Err(failure),
@@ -130,9 +138,10 @@ pub(super) fn run_handlers(
 pub(crate) fn run_handler(
     shard: &mut Shard,
     id: Id,
+    label: Label<'_>,
     binding: &Binding,
-    input: Input<'_>,
-    trace: &Trace,
+    mut input: Incoming<'_>,
+    cause: &Trace,
 ) -> Result<Option<Bytes>, Failure> {
     let blueprint = Arc::clone(&shard.world.blueprint);
     let function = &blueprint.functions[binding.function];
@@ -145,6 +154,10 @@ pub(crate) fn run_handler(
 
     let kind = entity.kind();
     let key = entity.key();
+    let handling = Handling::begin(shard, id, label, function.name, input, cause);
+    let trace = &handling.trace;
+    input.is_traced = !trace.is_empty();
+
     let mut job = Job::new(function);
     job.add(
         &mut shard.world,
@@ -153,7 +166,7 @@ pub(crate) fn run_handler(
         Vec::from_iter(Some(key.row()..key.row() + 1)),
     );
     let mut ids = shard.world.ids.clone();
-    job.run(Limits::of(shard), &shard.execution.probes, &mut ids, input);
+    let notes = job.run(Limits::of(shard), &shard.execution.probes, &mut ids, input);
     shard.world.ids = ids;
 
     let mut outcome = None;
@@ -161,7 +174,14 @@ pub(crate) fn run_handler(
         outcome = Some(kept)
     });
     let kept = outcome.expect("a handler stops at its one entity");
+    if let Some(Asker::Client { part, call }) = input.asker
+        && function.defers()
+        && kept.reply.is_ok()
+    {
+        shard.observation.expect_reply(part, call, label.name);
+    }
     effects::apply_all(shard, key, kept.effects, trace);
+    handling.end(&mut shard.observation, &shard.world, notes, &kept.reply);
     kept.reply
         .map(|reply| (!function.defers()).then_some(reply))
 }
@@ -182,6 +202,10 @@ pub(crate) fn explain(
         .map_or("", |entity| entity.layout().kind_name);
     let is_from_outside = matches!(caller, Caller::Client(_) | Caller::Operator);
     let is_mistake = matches!(failure, Failure::Unknown | Failure::BadArguments(_));
+    let has_not_run = matches!(
+        failure,
+        Failure::Absent | Failure::Unknown | Failure::Missing(_)
+    );
     let refusal = match failure {
         Failure::Refused(refusal) => refusal,
         Failure::Absent => Fault::NoSuchEntity.into(),
@@ -203,6 +227,9 @@ pub(crate) fn explain(
         Failure::Backlogged => Fault::Overloaded.because("Too much waits to be saved.".to_owned()),
     };
 
+    if has_not_run {
+        observation::report_unhandled(&mut shard.observation, id, name, &refusal, trace);
+    }
     // A client is told of its own mistakes, but those of the server's code could go unseen.
     if is_mistake && !is_from_outside {
         shard
@@ -229,7 +256,7 @@ pub(crate) fn run_hook<M: Message + Wire>(
             id,
             M::TOPIC,
             M::NAME,
-            Input::from_engine(&data::encode(hook)),
+            Incoming::from_engine(&data::encode(hook)),
             trace,
         )?;
     }
@@ -291,7 +318,7 @@ pub(crate) fn run_queued(shard: &mut Shard) {
                         id,
                         topic,
                         &hook.name,
-                        Input::from_engine(&hook.args),
+                        Incoming::from_engine(&hook.args),
                         &trace,
                     );
                 }

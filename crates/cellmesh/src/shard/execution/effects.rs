@@ -2,7 +2,6 @@
 
 use cellmesh_proto::{
     Micros,
-    pathfinding::Tile,
     shard::{ExternalRequest, Id},
 };
 
@@ -24,7 +23,7 @@ use crate::{
         entities::Key,
         handoff,
         mail::{self, Payload, Relation},
-        replication,
+        observation, replication,
         storage::{self, DurableCall},
     },
 };
@@ -73,8 +72,9 @@ pub(crate) enum Effect {
     SetTeam(Option<Id>),
     SetViewRadius(Option<f32>),
     SetImportance(f32),
+    /// For a tile or a door.
     SetWalkable {
-        tile: Tile,
+        place: u32,
         walkable: bool,
     },
 
@@ -145,6 +145,7 @@ pub(super) fn apply_all(shard: &mut Shard, key: Key, effects: Vec<Effect>, trace
     // An entity that has asked for anything is saved, whether or not that changes it.
     let entity = shard.world.entities.change_at(key);
     if commits {
+        shard.observation.awaits_commit(trace);
         entity.runtime.committed_version = version;
         if let Some(deferred) = shard.handoffs.deferred_for(id) {
             deferred.commits = true;
@@ -171,7 +172,10 @@ fn apply(shard: &mut Shard, id: Id, key: Key, effect: Effect, commits: bool, tra
         Effect::Publish(event) => mail::publish(shard, id, &event, trace),
         Effect::Relate(relation) => mail::set_relation(shard, id, &relation, true, trace),
         Effect::Unrelate(relation) => mail::set_relation(shard, id, &relation, false, trace),
-        Effect::StartTimer(timer) => timers::start(shard, id, timer),
+        Effect::StartTimer(timer) => {
+            let trace = observation::as_link(trace);
+            timers::start(shard, id, Timer { trace, ..timer })
+        }
         Effect::CancelTimer(timer) => timers::cancel(shard, id, timer),
         Effect::FindPath { ticket, search } => paths::find(shard, id, ticket, search, trace),
 
@@ -181,7 +185,7 @@ fn apply(shard: &mut Shard, id: Id, key: Key, effect: Effect, commits: bool, tra
         }
         Effect::SendDurably(call) => storage::send_durably(shard, *call, trace),
         Effect::StartDurableTimer { timer, due, call } => {
-            storage::start_durable_timer(shard, id, timer, due, call, trace)
+            storage::start_durable_timer(shard, id, timer, due, call, &observation::as_link(trace))
         }
         Effect::CancelDurableTimer(timer) => storage::cancel_durable_timer(shard, id, timer),
         Effect::Unanswered { order, request } => storage::file_unanswered(shard, order, &request),
@@ -197,7 +201,7 @@ fn apply(shard: &mut Shard, id: Id, key: Key, effect: Effect, commits: bool, tra
         Effect::SetImportance(importance) => {
             shard.world.entities.change_at(key).presence.importance = Some(importance)
         }
-        Effect::SetWalkable { tile, walkable } => cell::set_walkable(shard, tile, walkable),
+        Effect::SetWalkable { place, walkable } => cell::set_walkable(shard, place, walkable),
 
         Effect::Create(creation) => life::create(shard, id, *creation, trace),
         Effect::Destroy => life::destroy(shard, id),

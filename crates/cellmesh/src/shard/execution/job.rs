@@ -16,19 +16,20 @@ use bytes::Bytes;
 
 use super::{
     Effect,
-    activity::Probes,
+    activity::{Probe, Probes},
     limits::{Demand, Limits},
 };
 use crate::{
     Ctx,
     blueprint::Binding,
-    function::{Failure, Function, Input, Invocation, Loan},
+    function::{Failure, Function, Incoming, Invocation, Loan},
     shard::{
         domain::Trace,
         entities::{Drafts, EntityRef, Key, Resource},
         outgoing::Outgoing,
         world::{IdGenerator, World},
     },
+    trace::{self, Notes},
 };
 
 pub(super) struct Job<'b> {
@@ -60,7 +61,7 @@ pub(super) struct Kept {
 
 /// Why nothing is kept for an entity.
 enum Undone {
-    Panicked(String),
+    Panicked { panic: String, is_system: bool },
     OverLimit(String),
     Backlogged,
 }
@@ -108,18 +109,34 @@ impl<'b> Job<'b> {
         });
     }
 
+    /// Returns what the function has logged and added to its trace.
     pub(super) fn run(
         &mut self,
         limits: Limits<'_>,
         probes: &Probes,
         ids: &mut IdGenerator,
-        input: Input<'_>,
+        input: Incoming<'_>,
+    ) -> Notes {
+        let Some(first) = self.groups.first() else {
+            return Notes::default();
+        };
+        let probe = probes.of(first.binding.function);
+        trace::capture(probe, input.is_traced, || {
+            self.run_groups(limits, probe, ids, input)
+        })
+    }
+
+    fn run_groups(
+        &mut self,
+        limits: Limits<'_>,
+        probe: &Probe,
+        ids: &mut IdGenerator,
+        input: Incoming<'_>,
     ) {
         let world = limits.world;
         let mut tiles_taken = 0;
         for group in &mut self.groups {
             let table = &world.entities.tables()[group.kind];
-            let probe = probes.of(group.binding.function);
             let mut rows = &group.rows[..];
             let mut next_row = 0;
 
@@ -133,6 +150,7 @@ impl<'b> Job<'b> {
                     caller: input.caller,
                     ids,
                     effects: Vec::new(),
+                    placed: (!input.is_system).then(Default::default),
                 };
                 let loan = Loan {
                     components: group.drafts.components.iter_mut(),
@@ -157,7 +175,10 @@ impl<'b> Job<'b> {
                         Kept { effects, reply },
                         &mut tiles_taken,
                     ),
-                    Err(panic) => Err(Undone::Panicked(panic_message(&*panic))),
+                    Err(panic) => Err(Undone::Panicked {
+                        panic: panic_message(&*panic),
+                        is_system: input.is_system,
+                    }),
                 };
                 if let Ok(kept) = &mut outcome {
                     let mut has_paid = kept.effects.iter().any(Effect::changes_entity);
@@ -225,7 +246,7 @@ fn check(
     limits: Limits<'_>,
     entity: EntityRef<'_>,
     drafts: &Drafts,
-    input: Input<'_>,
+    input: Incoming<'_>,
     kept: Kept,
     tiles_taken: &mut usize,
 ) -> Result<Kept, Undone> {
@@ -233,7 +254,10 @@ fn check(
         && let pose = poses[entity.key().row()]
         && !pose.is_finite()
     {
-        return Err(Undone::Panicked(format!("{pose:?} is not finite")));
+        return Err(Undone::Panicked {
+            panic: format!("{pose:?} is not finite"),
+            is_system: input.is_system,
+        });
     }
 
     // Only a caller who hears of it can be refused.
@@ -268,12 +292,13 @@ impl Undone {
         let name = function.name;
         let kind = entity.layout().kind_name;
         match self {
-            Self::Panicked(panic) => {
-                out.log_error(
-                    Some(entity.id()),
-                    trace,
-                    format!("`{name}` panicked for a {kind} and was undone: {panic}"),
-                );
+            Self::Panicked { panic, is_system } => {
+                let message = format!("`{name}` panicked for a {kind} and was undone: {panic}");
+                if is_system {
+                    out.log_system_panic(entity.id(), message);
+                } else {
+                    out.log_error(Some(entity.id()), trace, message);
+                }
                 Failure::Panicked
             }
             Self::OverLimit(limit) => {

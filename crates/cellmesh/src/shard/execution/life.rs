@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use cellmesh_proto::shard::{self as wire, EntityState, HandoffReason, Id};
+use cellmesh_nav::Plot;
+use cellmesh_proto::shard::{EntityState, Id};
 use prost::Message as _;
 
 use super::{
@@ -12,26 +13,29 @@ use super::{
     timers::{self, Timer, TimerKind, Wait},
 };
 use crate::{
-    EntityId, Fault, Message,
+    EntityId, Fault, Message, Pose,
     data::{self, Reader, Wire},
     hooks::{Destroyed, EnteredSpace, LeftSpace, LeftView, Loaded, Ready},
     ids::Side,
     message::Topic,
     shard::{
-        Shard, base, cell,
+        Shard,
+        base::{self, BaseState},
+        cell,
         domain::{Address, Call, Continuity, NO_TRACE, Trace},
-        entities::{Entity, Exit, HooksRun, NewEntity, Selection},
-        handoff,
+        entities::{Components, Entity, Exit, HooksRun, NewEntity},
+        handoff::{self, Reason},
         mail::{self, Payload},
         replication,
-        storage::{self, DurableCall, DurableKind},
+        storage::{self, DurableCall, DurableKind, SavedPart, Unreadable},
     },
 };
 
 /// An entity that game code has asked for.
 pub(crate) struct Creation {
     pub(crate) id: Id,
-    pub(crate) entity: NewEntity,
+    pub(crate) kind: usize,
+    pub(crate) components: Components,
     pub(crate) origin: Origin,
     /// Who waits for the new id.
     pub(crate) relay: Option<Asker>,
@@ -42,7 +46,7 @@ pub(crate) struct Creation {
 
 pub(crate) enum Origin {
     /// A cell part alone, in this cell.
-    Spawn,
+    Spawn { pose: Pose, footprint: Box<[Plot]> },
     /// A base part, in its home shard.
     Create { name: String, owner: Option<Id> },
     /// The own entity of a new instance.
@@ -57,6 +61,7 @@ pub(crate) fn insert(shard: &mut Shard, id: Id, mut entity: NewEntity) {
         &state.presence,
         shard.world.now,
     );
+    shard.world.ground.set_built(&state.footprint, true);
     shard.world.entities.insert(id, entity);
     timers::resume(shard, id);
 }
@@ -64,6 +69,7 @@ pub(crate) fn insert(shard: &mut Shard, id: Id, mut entity: NewEntity) {
 /// Takes a part out of the shard, with no hooks.
 pub(crate) fn take_out(shard: &mut Shard, id: Id) -> Option<Entity> {
     let entity = shard.world.entities.remove(id)?;
+    shard.world.ground.set_built(&entity.footprint, false);
     for timer in &entity.timers {
         shard.execution.timers.remove(id, timer);
     }
@@ -86,7 +92,7 @@ pub(crate) fn create_permanent_entities(shard: &mut Shard) {
             own_id,
             NewEntity::new(kind, shard.world.layout(kind)),
         );
-        queue_arrival_hooks(shard, own_id, HandoffReason::First, &NO_TRACE);
+        queue_arrival_hooks(shard, own_id, &Reason::First, &NO_TRACE);
     }
 
     for (kind, plan) in blueprint
@@ -107,7 +113,7 @@ pub(crate) fn create_permanent_entities(shard: &mut Shard) {
     }
 }
 
-pub(super) fn create(shard: &mut Shard, maker: Id, mut creation: Creation, trace: &Trace) {
+pub(super) fn create(shard: &mut Shard, maker: Id, creation: Creation, trace: &Trace) {
     let id = creation.id;
     let mut result = Ok(data::encode(&EntityId(id)));
     match creation.origin {
@@ -116,18 +122,35 @@ pub(super) fn create(shard: &mut Shard, maker: Id, mut creation: Creation, trace
             return;
         }
         Origin::Open { template } => {
-            mail::open_instance(shard, id, template, &creation.entity, trace)
+            mail::open_instance(shard, id, template, &creation.components, trace)
         }
         // A space that replaced each monster that goes would never be empty.
-        Origin::Spawn if cell::is_closing(&shard.role) || shard.world.is_vacant() => {
+        Origin::Spawn { .. } if cell::is_closing(&shard.role) || shard.world.lacks_space() => {
             result = Err(Fault::NoSuchSpace.into())
         }
-        Origin::Spawn => {
+        Origin::Spawn { pose, footprint } => {
+            debug_assert!(
+                !footprint
+                    .iter()
+                    .any(|plot| shard.world.ground.footprints().covers(*plot)),
+                "two buildings have been placed on one tile"
+            );
+            let mut state = Entity {
+                footprint,
+                ..Entity::default()
+            };
             // A crossing would otherwise save the new entity before the commit that it is a part of.
-            creation.entity.state.runtime.committed_version =
+            state.runtime.committed_version =
                 shard.world.entities.of(maker).runtime.committed_version;
-            insert(shard, id, creation.entity);
-            queue_arrival_hooks(shard, id, HandoffReason::First, trace);
+            state.runtime.spawned_in = Some(shard.world.version());
+            let entity = NewEntity {
+                kind: creation.kind,
+                pose,
+                components: creation.components,
+                state,
+            };
+            insert(shard, id, entity);
+            queue_arrival_hooks(shard, id, &Reason::First, trace);
         }
     }
 
@@ -151,25 +174,18 @@ fn order_creation(
     owner: Option<Id>,
     trace: &Trace,
 ) {
-    let layout = shard.world.blueprint.kinds[creation.entity.kind].layout(Side::Base);
+    let layout = shard.world.blueprint.kinds[creation.kind].layout(Side::Base);
     let kind = layout.kind_name;
-    let state = EntityState {
-        kind: kind.to_owned(),
-        components: creation
-            .entity
-            .components
-            .view(layout)
-            .encode(Selection::All, None),
-        base: Some(Box::new(wire::Base {
-            name: name.to_owned(),
-            owner,
-            ..wire::Base::default()
-        })),
-        ..EntityState::default()
+    let mut base = BaseState::default();
+    base.name = name.to_owned();
+    base.owner = owner;
+    let part = SavedPart {
+        base: Some(Box::new(base)),
+        ..SavedPart::of_new(&creation.components, layout)
     };
     let order = Call {
         name: kind.to_owned(),
-        args: state.encode_to_vec().into(),
+        args: EntityState::from(part).encode_to_vec().into(),
     };
     let from = shard.world.address(maker);
     let to = Address::base(creation.id);
@@ -195,8 +211,9 @@ fn order_creation(
         };
         let timer = Timer {
             id: shard.world.ids.id(),
-            due: shard.world.after(ASK_TIMEOUT),
+            due: Some(shard.world.after(ASK_TIMEOUT)),
             kind: TimerKind::Wait(Box::new(wait)),
+            trace: trace.clone(),
         };
         ticket = Some(timer.id);
         timers::start(shard, maker, timer);
@@ -227,9 +244,7 @@ pub(crate) fn create_as_ordered(
     if shard.world.entities.contains(id) {
         return Err(Fault::NameTaken.into());
     }
-    let state = EntityState::decode(record).map_err(Into::into);
-    match state.and_then(|state| storage::build_entity(shard, state, None, Continuity::RolledBack))
-    {
+    match read_order(shard, record) {
         Ok(entity) => {
             create_base(shard, id, entity, trace);
             Ok(data::encode(&EntityId(id)))
@@ -243,6 +258,11 @@ pub(crate) fn create_as_ordered(
             Err(Fault::InternalError.into())
         }
     }
+}
+
+fn read_order(shard: &mut Shard, record: Bytes) -> Result<NewEntity, Unreadable> {
+    let part = SavedPart::try_from(EntityState::decode(record)?)?;
+    part.into_entity(shard, None, Continuity::RolledBack)
 }
 
 pub(crate) fn create_base(shard: &mut Shard, id: Id, mut entity: NewEntity, trace: &Trace) {
@@ -273,16 +293,16 @@ pub(crate) fn queue_installed_hooks(shard: &mut Shard, id: Id, stored_components
 }
 
 /// Queues the hooks of a cell part that has just come into this space.
-pub(crate) fn queue_arrival_hooks(shard: &mut Shard, id: Id, reason: HandoffReason, trace: &Trace) {
-    if reason == HandoffReason::Return {
+pub(crate) fn queue_arrival_hooks(shard: &mut Shard, id: Id, reason: &Reason, trace: &Trace) {
+    if let Reason::Return = reason {
         dispatch::queue_hook(shard, id, &Loaded {}, trace);
     }
-    if reason != HandoffReason::Teleport {
+    if !matches!(reason, Reason::Teleport) {
         dispatch::queue_hook(
             shard,
             id,
             &Ready {
-                first: reason == HandoffReason::First,
+                first: matches!(reason, Reason::First),
             },
             trace,
         );
@@ -299,7 +319,7 @@ pub(crate) fn queue_arrival_hooks(shard: &mut Shard, id: Id, reason: HandoffReas
 /// Gives a hook about an entity to the space's own entity, which may be in another cell.
 fn tell_space<M: Message + Wire>(shard: &mut Shard, about: Id, hook: &M, trace: &Trace) {
     let world = &shard.world;
-    if world.is_first_cell() || world.is_vacant() {
+    if world.is_first_cell() || world.lacks_space() {
         dispatch::queue_hook(shard, world.space_id(), hook, trace);
     } else if world.space().is_some_and(|space| {
         world
@@ -442,20 +462,24 @@ fn remove(shard: &mut Shard, id: Id) {
         .take()
         .expect("only leavers are removed");
     match leaving.exit {
-        Exit::Teleport(place) => handoff::teleport(shard, id, place),
-        Exit::Home(failure) => handoff::go_home(shard, id, HandoffReason::Return, failure),
+        Exit::Teleport(place) => handoff::teleport(shard, id, *place),
+        Exit::Home(failure) => handoff::go_home(shard, id, Reason::Return, failure),
         // The base part learns of the destruction when its cell part comes home.
         Exit::Destroyed if is_guest && id.has_base() => {
-            handoff::go_home(shard, id, HandoffReason::Last, None)
+            handoff::go_home(shard, id, Reason::Destroyed, None)
         }
         Exit::Destroyed => {
-            let hop = shard.world.entities.of(id).hop;
-            take_out(shard, id);
+            let entity = take_out(shard, id).expect("only resident parts leave");
             if shard.world.side() == Side::Base {
                 storage::forget_destroyed(shard, id);
             }
             shard.mail.let_streams_lapse(shard.world.address(id));
-            storage::add_tombstone(shard, shard.world.address(id), hop);
+
+            // Storage need never hear of an entity that has come and gone between two saves.
+            match entity.runtime.spawned_in {
+                Some(version) if !shard.storage.has_recorded(version) => shard.world.mark_changed(),
+                _ => storage::add_tombstone(shard, shard.world.address(id), entity.hop),
+            }
         }
     }
 }

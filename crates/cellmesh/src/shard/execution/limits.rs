@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cellmesh_proto::shard::{Role, external_request::Body};
 
-use super::{Creation, Effect, Origin, TimerKind};
+use super::{Creation, Effect, Origin};
 use crate::{
     ids::Side,
     message::Topic,
@@ -26,7 +26,7 @@ pub(crate) const RELATIONS_MAX: usize = 65_536;
 const WATCHED_MAX: usize = 64;
 /// Unacknowledged messages from one part to another.
 const PENDING_MESSAGES_MAX: usize = 65_536;
-/// Tiles that differ from the space's grid, since each path search carries them all.
+/// Tiles that differ from the space's grid, since each cell is sent them all.
 const CHANGED_TILES_MAX: usize = 16_384;
 /// Changes to the grid that one cell of a split space keeps until SQL has them.
 const LOGGED_TILES_MAX: usize = 4 * CHANGED_TILES_MAX;
@@ -133,7 +133,7 @@ impl Demand<'_> {
             .entity
             .timers
             .iter()
-            .filter(|timer| !matches!(timer.kind, TimerKind::Path(_)));
+            .filter(|timer| !timer.is_path_search());
         let mut running = BTreeSet::from_iter(counted.map(|timer| timer.id));
         for effect in self.effects {
             match effect {
@@ -152,7 +152,7 @@ impl Demand<'_> {
 
     /// Whether the entity will wait for the outcome of a creation.
     fn awaits(&self, creation: &Creation) -> bool {
-        let kind = self.limits.world.blueprint.kinds[creation.entity.kind].name;
+        let kind = self.limits.world.blueprint.kinds[creation.kind].name;
         let is_heard =
             creation.relay.is_some() || self.entity.layout().handles(Topic::Created, kind);
         matches!(creation.origin, Origin::Create { .. }) && !creation.is_durable && is_heard
@@ -249,20 +249,16 @@ impl Demand<'_> {
     }
 
     fn check_tiles(&self, tiles_taken: &mut usize) -> Result<(), String> {
-        let original = self
-            .limits
-            .world
-            .space()
-            .and_then(|space| space.grid.as_ref());
-        let (Some(original), Some(tiles)) = (original, self.limits.tiles) else {
+        let ground = &self.limits.world.ground;
+        let Some(tiles) = self.limits.tiles else {
             return Ok(());
         };
         let mut differs = BTreeMap::new();
         for effect in self.effects {
-            if let Effect::SetWalkable { tile, walkable } = effect
-                && let Some(place) = original.place(tile.x, tile.y)
+            if let Effect::SetWalkable { place, walkable } = effect
+                && let Some(originally) = ground.is_open_originally(*place)
             {
-                differs.insert(place, original.is_open(place) != *walkable);
+                differs.insert(*place, originally != *walkable);
             }
         }
         if differs.is_empty() {
@@ -276,15 +272,15 @@ impl Demand<'_> {
         )?;
         let added = differs
             .iter()
-            .filter(|(place, differs)| **differs && !tiles.is_changed(**place))
+            .filter(|(place, differs)| **differs && !ground.is_toggled(**place))
             .count();
         let restored = differs
             .iter()
-            .filter(|(place, differs)| !**differs && tiles.is_changed(**place))
+            .filter(|(place, differs)| !**differs && ground.is_toggled(**place))
             .count();
         if added > restored {
             check_count(
-                tiles.count() + *tiles_taken + added - restored,
+                ground.toggled().len() + *tiles_taken + added - restored,
                 CHANGED_TILES_MAX,
                 "changed tiles in a space",
             )?;

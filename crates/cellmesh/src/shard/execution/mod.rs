@@ -27,13 +27,13 @@ mod timers;
 
 use std::sync::Arc;
 
-use cellmesh_proto::{Micros, machine::Activity};
+use cellmesh_proto::{Micros, machine::Activity, shard::Id};
 
 pub(crate) use self::{
     activity::Probe,
     calls::{
-        ASK_TIMEOUT, Asker, CallResult, Response, answer, refuse_unrun, respond, result_from_wire,
-        result_to_wire, take_call, take_external_result, take_response,
+        ASK_TIMEOUT, Asker, CallResult, Response, answer, refuse_unrun, report_unknown_arguments,
+        respond, result_from_wire, result_to_wire, take_call, take_external_result, take_response,
     },
     dispatch::{
         check_kind, dispatch, explain, queue, queue_call, queue_hook, run_handler, run_hook,
@@ -49,7 +49,10 @@ pub(crate) use self::{
     limits::{RELATIONS_MAX, WAITING_BYTES_MAX},
     paths::{PathSearch, search_again, take_path},
     systems::{has_system_work, run_systems},
-    timers::{Timer, TimerKind, Wait, cancel_timers, fire_timers, restore_timers, save_timers},
+    timers::{
+        Timer, TimerKind, Wait, cancel_timers, fire_timers, release_unhandled, restore_timers,
+        save_timers,
+    },
 };
 use crate::blueprint::Blueprint;
 
@@ -70,6 +73,13 @@ impl Execution {
             probes: activity::Probes::new(blueprint),
             reports_unknown_arguments,
         }
+    }
+
+    /// Takes the timers of a shard whose entities this one has taken, and the hooks of those that it has kept.
+    pub(crate) fn take_over(&mut self, copy: &mut Self, is_kept: impl Fn(Id) -> bool) {
+        self.timers = std::mem::take(&mut copy.timers);
+        self.queue
+            .extend(copy.queue.drain(..).filter(|queued| is_kept(queued.id)));
     }
 
     pub(crate) fn has_queued_work(&self) -> bool {

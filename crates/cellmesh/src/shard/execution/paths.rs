@@ -2,16 +2,16 @@
 //! move or a failure.
 
 use cellmesh_proto::{
-    pathfinding::{Options, Query, Tile},
+    pathfinding::{Options, Point, Query},
     shard::{Id, PathQuery, Search, request},
 };
 
 use super::{
     dispatch,
-    timers::{self, NEVER, Timer, TimerKind},
+    timers::{self, Timer, TimerKind},
 };
 use crate::{
-    Grid, PathId, Vec3,
+    PathId, Vec3,
     hooks::PathFound,
     shard::{Shard, domain::Trace},
 };
@@ -25,8 +25,8 @@ pub(crate) struct PathSearch {
 
 /// Starts a search, which replaces any that the entity has open.
 pub(super) fn find(shard: &mut Shard, id: Id, ticket: Id, search: PathSearch, trace: &Trace) {
-    let space = shard.world.space().filter(|space| space.grid.is_some());
-    let Some((space, cell)) = space.zip(shard.role.as_cell()) else {
+    let space = shard.world.space().filter(|space| space.terrain.is_some());
+    let Some(space) = space.map(|space| space.name.clone()) else {
         let found = PathFound {
             id: PathId(ticket),
             waypoints: vec![search.goal],
@@ -36,13 +36,13 @@ pub(super) fn find(shard: &mut Shard, id: Id, ticket: Id, search: PathSearch, tr
     };
 
     let query = Query {
-        from: Some(Grid::tile(search.from)),
-        to: Some(Grid::tile(search.goal)),
+        from: search.from.for_searches(),
+        to: search.goal.for_searches(),
         options: search.options.clone(),
     };
     let request = Search {
-        space: space.name.clone(),
-        toggled: cell.tiles().places().collect(),
+        space,
+        changes: shard.world.ground.news_for_host(),
         query: Some(query),
     };
     shard
@@ -58,11 +58,7 @@ pub(super) fn find(shard: &mut Shard, id: Id, ticket: Id, search: PathSearch, tr
     timers::start(
         shard,
         id,
-        Timer {
-            id: ticket,
-            due: NEVER,
-            kind: TimerKind::Path(Box::new(search)),
-        },
+        Timer::new(ticket, None, TimerKind::Path(Box::new(search))),
     );
 }
 
@@ -73,11 +69,14 @@ pub(crate) fn search_again(shard: &mut Shard, id: Id, ticket: Id, trace: &Trace)
     }
 }
 
-pub(crate) fn take_path(shard: &mut Shard, id: Id, ticket: Id, tiles: &[Tile], trace: &Trace) {
-    if let Some(search) = take_search(shard, id, ticket) {
+pub(crate) fn take_path(shard: &mut Shard, id: Id, ticket: Id, points: &[Point], trace: &Trace) {
+    if take_search(shard, id, ticket).is_some() {
         let found = PathFound {
             id: PathId(ticket),
-            waypoints: search.waypoints(tiles),
+            waypoints: points
+                .iter()
+                .map(|&Point { x, y, z }| Vec3::new(x, y, z))
+                .collect(),
         };
         dispatch::queue_hook(shard, id, &found, trace);
     }
@@ -92,28 +91,6 @@ fn take_search(shard: &mut Shard, id: Id, ticket: Id) -> Option<PathSearch> {
 }
 
 impl PathSearch {
-    /// The tiles' centres, and then the true goal if the last tile is the goal's.
-    ///
-    /// A plain search leaves out the first centre and the last. That is safe: a straight run stays
-    /// in its own row or column, and a diagonal one stays within the tiles on both sides of it,
-    /// which are open since no corner is cut. What options promise holds only between centres.
-    fn waypoints(&self, tiles: &[Tile]) -> Vec<Vec3> {
-        let arrives = tiles.last() == Some(&Grid::tile(self.goal));
-        let turns = match tiles {
-            _ if self.options.is_some() => tiles,
-            [_, between @ .., _] => between,
-            _ => &[],
-        };
-
-        let centre = |tile: &Tile| Vec3::new(tile.x as f32 + 0.5, self.from.y, tile.y as f32 + 0.5);
-        let mut waypoints = Vec::from_iter(turns.iter().map(centre));
-        if arrives {
-            waypoints.push(self.goal);
-        }
-        waypoints.dedup();
-        waypoints
-    }
-
     pub(super) fn into_wire(self, ticket: Id) -> PathQuery {
         PathQuery {
             ticket: Some(ticket),

@@ -3,20 +3,22 @@
 //! Each system has its own ids and random numbers, and all effects wait for the last system. The
 //! result therefore does not depend on whether systems that share nothing run at once or in turn.
 
-use std::{sync::Arc, time::Instant};
+use std::sync::{Arc, atomic::Ordering};
 
 use cellmesh_proto::shard::Timing;
 
 use super::{activity::Probes, effects, job::Job, limits::Limits};
 use crate::{
     blueprint::{Blueprint, Planned},
-    function::Input,
+    function::Incoming,
     shard::{
         Shard,
         domain::NO_TRACE,
-        mail, threads,
+        observation::{TailedStates, stopwatch},
+        threads,
         world::{IdGenerator, World},
     },
+    trace::Notes,
 };
 
 /// One system's work in a tick.
@@ -24,7 +26,9 @@ struct SystemRun<'b> {
     name: &'static str,
     job: Job<'b>,
     ids: IdGenerator,
+    has_used_ids_or_chance: bool,
     nanos: u64,
+    notes: Notes,
 }
 
 impl<'b> SystemRun<'b> {
@@ -47,18 +51,19 @@ impl<'b> SystemRun<'b> {
             name: function.name,
             job,
             ids,
+            has_used_ids_or_chance: false,
             nanos: 0,
+            notes: Notes::default(),
         }
     }
 
     fn run(&mut self, limits: Limits<'_>, probes: &Probes) {
-        #[expect(
-            clippy::disallowed_methods,
-            reason = "what it measures goes to the metrics, and never into the game"
-        )]
-        let started = Instant::now();
-        self.job
-            .run(limits, probes, &mut self.ids, Input::from_engine(&[]));
+        let started = stopwatch();
+        let ids_before = self.ids.clone();
+        self.notes = self
+            .job
+            .run(limits, probes, &mut self.ids, Incoming::for_system());
+        self.has_used_ids_or_chance = self.ids != ids_before;
         self.nanos = started.elapsed().as_nanos() as u64;
     }
 }
@@ -72,7 +77,11 @@ pub(crate) fn has_system_work(world: &mut World) -> bool {
         .any(|(kind, _)| world.entities.tables()[*kind].has_running())
 }
 
-pub(crate) fn run_systems(shard: &mut Shard) {
+/// Says whether the systems have gone by the world's state alone, and have asked for nothing. If
+/// they have also changed nothing, they would do the same in the next tick.
+pub(crate) fn run_systems(shard: &mut Shard) -> bool {
+    shard.world.clock_was_read.store(false, Ordering::Relaxed);
+    let mut has_used_ids_or_chance = false;
     let blueprint = Arc::clone(&shard.world.blueprint);
     let schedule = blueprint.schedule(shard.world.side());
     let is_parallel = shard.world.space().is_some_and(|space| space.parallel);
@@ -81,6 +90,7 @@ pub(crate) fn run_systems(shard: &mut Shard) {
         Vec::from_iter((0..count).map(|index| shard.world.ids.share(index, count))).into_iter();
     shard.world.entities.update_running();
 
+    let tailed = TailedStates::take(&shard.observation, &shard.world);
     let mut asked = Vec::new();
     for stage in schedule {
         for together in stage.chunks(if is_parallel { stage.len() } else { 1 }) {
@@ -94,29 +104,29 @@ pub(crate) fn run_systems(shard: &mut Shard) {
 
             run_at_once(&mut runs, Limits::of(shard), &shard.execution.probes);
 
-            for SystemRun {
-                name,
-                job,
-                ids,
-                nanos,
-            } in runs
-            {
-                shard.world.ids.skip_past(&ids);
+            for run in runs {
+                has_used_ids_or_chance |= run.has_used_ids_or_chance;
+                shard.world.ids.skip_past(&run.ids);
                 shard.out.metrics.timings.push(Timing {
-                    system: name.to_owned(),
-                    nanos,
+                    system: run.name.to_owned(),
+                    nanos: run.nanos,
                 });
-                job.finish(&mut shard.world, &mut shard.out, &NO_TRACE, |key, kept| {
-                    asked.push((key, kept.effects))
-                });
+                shard.observation.log(run.notes.lines, &NO_TRACE);
+                run.job
+                    .finish(&mut shard.world, &mut shard.out, &NO_TRACE, |key, kept| {
+                        asked.push((key, kept.effects))
+                    });
             }
         }
     }
 
+    let has_read_clock = shard.world.clock_was_read.load(Ordering::Relaxed);
+    let are_systems_repeatable = asked.is_empty() && !has_used_ids_or_chance && !has_read_clock;
     for (key, effects) in asked {
         effects::apply_all(shard, key, effects, &NO_TRACE);
     }
-    mail::deliver_local(shard);
+    tailed.report_changes(&mut shard.observation, &shard.world);
+    are_systems_repeatable
 }
 
 fn run_at_once(runs: &mut [SystemRun<'_>], limits: Limits<'_>, probes: &Probes) {

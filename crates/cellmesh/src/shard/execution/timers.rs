@@ -23,25 +23,26 @@ use super::{
 use crate::{
     Caller, Fault,
     blueprint::Layout,
-    function::Input,
+    function::Incoming,
     message::Topic,
     shard::{
         Shard,
-        domain::{Address, Call, Malformed, NO_TRACE, optional, required},
+        domain::{Address, Call, Malformed, NO_TRACE, Trace, optional, required},
         mail,
     },
 };
 
-/// The time of a timer that only something else can end.
-pub(super) const NEVER: Micros = Micros::MAX;
 /// How many calls one part keeps for a version of the game that handles them.
 const UNHANDLED_MAX: usize = 256;
 
 #[derive(Clone)]
 pub(crate) struct Timer {
     pub(crate) id: Id,
-    pub(crate) due: Micros,
+    /// `None` for an unhandled call and a path search, which only something else can end.
+    pub(crate) due: Option<Micros>,
     pub(crate) kind: TimerKind,
+    /// That of the handler which has started it.
+    pub(crate) trace: Trace,
 }
 
 #[derive(Clone)]
@@ -81,6 +82,16 @@ pub(crate) struct Wait {
 }
 
 impl Timer {
+    pub(crate) fn new(id: Id, due: Option<Micros>, kind: TimerKind) -> Self {
+        let trace = Trace::new();
+        Self {
+            id,
+            due,
+            kind,
+            trace,
+        }
+    }
+
     pub(crate) fn wait(&self) -> Option<&Wait> {
         match &self.kind {
             TimerKind::Wait(wait) => Some(wait),
@@ -93,6 +104,10 @@ impl Timer {
             TimerKind::Wait(wait) => Some(wait),
             _ => None,
         }
+    }
+
+    pub(crate) fn is_path_search(&self) -> bool {
+        matches!(self.kind, TimerKind::Path(_))
     }
 
     /// Whether a base part must stay awake for it.
@@ -122,23 +137,25 @@ struct Entry {
     entity: Id,
 }
 
+impl Entry {
+    fn of(entity: Id, timer: &Timer) -> Option<Self> {
+        Some(Self {
+            due: timer.due?,
+            timer: timer.id,
+            entity,
+        })
+    }
+}
+
 impl TimerQueue {
     pub(super) fn add(&mut self, entity: Id, timer: &Timer) {
-        if timer.due != NEVER {
-            self.0.insert(Entry {
-                due: timer.due,
-                timer: timer.id,
-                entity,
-            });
-        }
+        self.0.extend(Entry::of(entity, timer));
     }
 
     pub(super) fn remove(&mut self, entity: Id, timer: &Timer) {
-        self.0.remove(&Entry {
-            due: timer.due,
-            timer: timer.id,
-            entity,
-        });
+        if let Some(entry) = Entry::of(entity, timer) {
+            self.0.remove(&entry);
+        }
     }
 
     pub(super) fn next_due(&self) -> Option<Micros> {
@@ -203,7 +220,7 @@ pub(super) fn resume(shard: &mut Shard, id: Id) {
             shard.out.request(
                 id,
                 Some(timer.id),
-                &NO_TRACE,
+                &timer.trace,
                 request::Body::ExternalRequest(request),
             );
         } else if let TimerKind::Path(_) = timer.kind {
@@ -229,11 +246,11 @@ pub(super) fn keep_if_unhandled(shard: &mut Shard, id: Id, call: Call, sender: O
         .iter()
         .filter(|timer| matches!(timer.kind, TimerKind::Unhandled { .. }));
     if kept.count() < UNHANDLED_MAX {
-        let timer = Timer {
-            id: shard.world.ids.id(),
-            due: NEVER,
-            kind: TimerKind::Unhandled { call, sender },
-        };
+        let timer = Timer::new(
+            shard.world.ids.id(),
+            None,
+            TimerKind::Unhandled { call, sender },
+        );
         start(shard, id, timer);
     }
 }
@@ -251,13 +268,13 @@ pub(crate) fn fire_timers(shard: &mut Shard) {
         let timer =
             take(shard, entry.entity, entry.timer).expect("the queue lists only timers that exist");
         if shard.world.entities.of(entry.entity).is_present() {
-            fire(shard, entry.entity, timer);
+            fire(shard, entry.entity, timer, entry.due);
             mail::deliver_local(shard);
         }
     }
 }
 
-fn fire(shard: &mut Shard, id: Id, timer: Timer) {
+fn fire(shard: &mut Shard, id: Id, timer: Timer, due: Micros) {
     match timer.kind {
         TimerKind::Once { call, sender } => {
             let caller = sender.map_or(Caller::Engine, |sender| Caller::Entity(sender.mailbox()));
@@ -265,32 +282,25 @@ fn fire(shard: &mut Shard, id: Id, timer: Timer) {
                 shard,
                 id,
                 &call.name,
-                Input::new(&call.args, caller, None),
-                &NO_TRACE,
+                Incoming::new(&call.args, caller, None),
+                &timer.trace,
             );
             keep_if_unhandled(shard, id, call, sender);
         }
         TimerKind::Repeating { call, period } => {
-            // After a long pause it does not catch up.
+            // After a long pause it does not catch up. Only its first firing is traced.
             let now = shard.world.now;
-            let on_time = timer.due.saturating_add(period);
+            let on_time = due.saturating_add(period);
             let due = if on_time > now {
                 on_time
             } else {
                 now.saturating_add(period)
             };
-            start(
-                shard,
-                id,
-                Timer {
-                    id: timer.id,
-                    due,
-                    kind: TimerKind::Repeating {
-                        call: call.clone(),
-                        period,
-                    },
-                },
-            );
+            let next = TimerKind::Repeating {
+                call: call.clone(),
+                period,
+            };
+            start(shard, id, Timer::new(timer.id, Some(due), next));
 
             // If its module has been taken out of the game, it idles until that is back.
             if dispatch::takes(&shard.world, id, Topic::Call, &call.name) {
@@ -298,34 +308,59 @@ fn fire(shard: &mut Shard, id: Id, timer: Timer) {
                     shard,
                     id,
                     &call.name,
-                    Input::from_engine(&call.args),
-                    &NO_TRACE,
+                    Incoming::from_engine(&call.args),
+                    &timer.trace,
                 );
             }
         }
-        TimerKind::Wait(wait) => calls::settle(
-            shard,
-            id,
-            timer.id,
-            *wait,
-            Err(Fault::Timeout.into()),
-            &NO_TRACE,
-        ),
+        TimerKind::Wait(wait) => {
+            let trace = shard
+                .observation
+                .report_timeout(&timer.trace, id, &wait.call.name);
+            calls::settle(
+                shard,
+                id,
+                timer.id,
+                *wait,
+                Err(Fault::Timeout.into()),
+                &trace,
+            );
+        }
         TimerKind::Unhandled { .. } | TimerKind::Path(_) => {
             unreachable!("such a timer has no time")
         }
     }
 }
 
-/// Writes timers into an entity's record.
-pub(crate) fn save_timers(timers: &[Timer], state: &mut wire::EntityState) {
+/// Has the unhandled calls for which this version of the game has a handler run in the next step.
+pub(crate) fn release_unhandled(timers: &mut [Timer], layout: &Layout) {
+    // Timers fire in the order of their times, so rising times long past keep the calls in order.
+    for (long_past, timer) in (0..).zip(timers) {
+        if let TimerKind::Unhandled { call, sender } = &timer.kind
+            && layout.handles(Topic::Call, &call.name)
+        {
+            timer.due = Some(long_past);
+            timer.kind = TimerKind::Once {
+                call: call.clone(),
+                sender: *sender,
+            };
+        }
+    }
+}
+
+/// A record has the path search apart from the other timers.
+pub(crate) fn save_timers(timers: Vec<Timer>) -> (Vec<wire::Timer>, Option<Box<wire::PathQuery>>) {
+    let mut saved_timers = Vec::with_capacity(timers.len());
+    let mut path = None;
     for timer in timers {
         let mut saved = wire::Timer {
             id: Some(timer.id),
-            due: timer.due,
+            // This is how a record says "never".
+            due: timer.due.unwrap_or(Micros::MAX),
+            trace: timer.trace,
             ..wire::Timer::default()
         };
-        match timer.kind.clone() {
+        match timer.kind {
             TimerKind::Once { call, sender } => {
                 saved.call = Some(call.into());
                 saved.sender = sender.map(Into::into);
@@ -351,71 +386,66 @@ pub(crate) fn save_timers(timers: &[Timer], state: &mut wire::EntityState) {
                 saved.relay = wait.relay.map(|relay| Box::new(relay.into()));
             }
             TimerKind::Path(search) => {
-                state.path = Some(Box::new(search.into_wire(timer.id)));
+                path = Some(Box::new(search.into_wire(timer.id)));
                 continue;
             }
         }
-        state.timers.push(saved);
+        saved_timers.push(saved);
     }
+    (saved_timers, path)
 }
 
-/// Takes the timers out of an entity's record. The unhandled calls for which this version of the
-/// game has a handler fall due at once, in their order.
 pub(crate) fn restore_timers(
-    state: &mut wire::EntityState,
-    layout: &Layout,
+    saved_timers: Vec<wire::Timer>,
+    path: Option<Box<wire::PathQuery>>,
 ) -> Result<Vec<Timer>, Malformed> {
-    let mut timers = Vec::with_capacity(state.timers.len() + usize::from(state.path.is_some()));
-    for (position, saved) in (0..).zip(std::mem::take(&mut state.timers)) {
-        let is_creation = saved
-            .call
-            .as_ref()
-            .is_some_and(|call| call.purpose() == Purpose::Creation);
-        let call: Call = required(saved.call, "a timer's call")?;
+    let mut timers = Vec::with_capacity(saved_timers.len() + usize::from(path.is_some()));
+    for saved in saved_timers {
+        timers.push(saved.try_into()?);
+    }
+    if let Some(query) = path {
+        let ticket = required(query.ticket, "a path search's ticket")?;
+        let search = TimerKind::Path(Box::new(PathSearch::from(*query)));
+        timers.push(Timer::new(ticket, None, search));
+    }
+    Ok(timers)
+}
+
+impl TryFrom<wire::Timer> for Timer {
+    type Error = Malformed;
+
+    fn try_from(saved: wire::Timer) -> Result<Self, Malformed> {
+        let call: wire::Call = required(saved.call, "a timer's call")?;
+        let topic = match call.purpose() {
+            Purpose::Creation => Topic::Created,
+            _ => Topic::Reply,
+        };
+        let call = Call::from(call);
         let sender = optional(saved.sender)?;
-        let mut due = saved.due;
+
         let kind = if let Some(asked) = optional(saved.asked)? {
             TimerKind::Wait(Box::new(Wait {
-                topic: if is_creation {
-                    Topic::Created
-                } else {
-                    Topic::Reply
-                },
+                topic,
                 call,
                 asked,
                 request: Some(saved.external_request).filter(|request| !request.is_empty()),
                 relay: optional(saved.relay.map(|relay| *relay))?,
             }))
         } else if saved.period > 0 {
-            TimerKind::Repeating {
-                call,
-                period: saved.period,
-            }
-        } else if !saved.is_unhandled {
-            TimerKind::Once { call, sender }
-        } else if layout.handles(Topic::Call, &call.name) {
-            // Any time that has passed will do. These keep the calls in their order.
-            due = position;
-            TimerKind::Once { call, sender }
-        } else {
+            let period = saved.period;
+            TimerKind::Repeating { call, period }
+        } else if saved.is_unhandled {
             TimerKind::Unhandled { call, sender }
+        } else {
+            TimerKind::Once { call, sender }
         };
-        timers.push(Timer {
+        Ok(Self {
             id: required(saved.id, "a timer's id")?,
-            due,
+            due: (!saved.is_unhandled).then_some(saved.due),
             kind,
-        });
+            trace: saved.trace,
+        })
     }
-
-    if let Some(query) = state.path.take() {
-        let id = required(query.ticket, "a path search's ticket")?;
-        timers.push(Timer {
-            id,
-            due: NEVER,
-            kind: TimerKind::Path(Box::new(PathSearch::from(*query))),
-        });
-    }
-    Ok(timers)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use cellmesh_proto::{
     Micros, ShardId,
-    shard::{self as wire, Id, shard_state},
+    shard::{self as wire, HandoffReason, Id, shard_state},
 };
 
 use super::{
@@ -67,6 +67,57 @@ impl Offer {
             hop: self.hop.0,
             source_generation: self.source_generation.0,
             refusal: refusal.map(Refusal::into_wire),
+        }
+    }
+}
+
+/// Why a cell part comes into a shard, which decides the hooks that run.
+#[derive(Clone, Default)]
+pub(crate) enum Reason {
+    /// It was running in this shard when it was saved.
+    #[default]
+    Restored,
+    /// It enters the world for the first time.
+    First,
+    /// It leaves the world, or enters it again.
+    Return,
+    Teleport,
+    /// It goes on in the next cell of its space, with what keeps the change seamless.
+    Crossing(Box<wire::Crossing>),
+    /// It goes home so that its base part is destroyed too.
+    Destroyed,
+}
+
+impl Reason {
+    pub(crate) fn from_wire(
+        reason: HandoffReason,
+        crossing: Option<Box<wire::Crossing>>,
+    ) -> Result<Self, Malformed> {
+        Ok(match reason {
+            HandoffReason::Unspecified => Self::Restored,
+            HandoffReason::First => Self::First,
+            HandoffReason::Return => Self::Return,
+            HandoffReason::Teleport => Self::Teleport,
+            HandoffReason::Crossing => Self::Crossing(required(crossing, "its crossing")?),
+            HandoffReason::Last => Self::Destroyed,
+        })
+    }
+
+    pub(crate) fn into_wire(self) -> (HandoffReason, Option<Box<wire::Crossing>>) {
+        match self {
+            Self::Restored => (HandoffReason::Unspecified, None),
+            Self::First => (HandoffReason::First, None),
+            Self::Return => (HandoffReason::Return, None),
+            Self::Teleport => (HandoffReason::Teleport, None),
+            Self::Crossing(crossing) => (HandoffReason::Crossing, Some(crossing)),
+            Self::Destroyed => (HandoffReason::Last, None),
+        }
+    }
+
+    pub(super) fn crossing(&self) -> Option<&wire::Crossing> {
+        match self {
+            Self::Crossing(crossing) => Some(crossing),
+            _ => None,
         }
     }
 }

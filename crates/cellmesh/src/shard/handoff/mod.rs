@@ -19,8 +19,11 @@
 //! | `Claiming` | Runs the part | Has nothing to drop |
 //! | `RunningUnclaimed`, after a crossing | Saves the part, and releases its commits and durable calls | Drops the part and all that it did |
 //!
-//! Either way the target acknowledges. Only a crossing runs before its claim, so that the entity
-//! misses no tick. A crossing is never given up for time, since its target may have run it.
+//! Either way the target acknowledges. A claim loses only if the hop is already taken, or if the
+//! source has been recovered. A recovered source ignores the acknowledgement, and keeps the part.
+//!
+//! Only a crossing runs before its claim, so that the entity misses no tick. A crossing is never
+//! given up for time, since its target may have run it.
 //!
 //! | After a crash of | What happens |
 //! |---|---|
@@ -43,7 +46,7 @@ use cellmesh_proto::{Micros, ShardId, shard::Id};
 
 use self::messages::Offer;
 pub(crate) use self::{
-    messages::{HandoffFailure, restore_arrival, restore_departure},
+    messages::{HandoffFailure, Reason, restore_arrival, restore_departure},
     source::{
         cross, fail_teleport, go_home, request_teleport, send_offers, send_out_entering, take_ack,
         teleport,
@@ -176,10 +179,10 @@ impl Handoffs {
             .fold(version, Version::min)
     }
 
-    pub(crate) fn next_offer_at(&self, stored_version: Version) -> Option<Micros> {
+    pub(crate) fn next_offer_at(&self, stored_version: Version, now: Micros) -> Option<Micros> {
         self.departures
             .values()
-            .filter_map(|departure| departure.offer_at(stored_version))
+            .filter_map(|departure| departure.offer_at(stored_version, now))
             .min()
     }
 
@@ -204,10 +207,10 @@ impl Handoffs {
 }
 
 impl Departure {
-    fn offer_at(&self, stored_version: Version) -> Option<Micros> {
+    fn offer_at(&self, stored_version: Version, now: Micros) -> Option<Micros> {
         match self.state {
-            SourceState::AwaitingCommit(version) => (version <= stored_version).then_some(0),
-            SourceState::Due => Some(0),
+            SourceState::AwaitingCommit(version) => (version <= stored_version).then_some(now),
+            SourceState::Due => Some(now),
             SourceState::Offered { again_at } => Some(again_at),
             SourceState::Reclaiming => None,
         }

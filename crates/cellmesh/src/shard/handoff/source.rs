@@ -2,10 +2,12 @@
 
 use cellmesh_proto::{
     Micros, SECOND, ShardId,
-    shard::{self as wire, EntityState, HandoffReason, Id},
+    shard::{self as wire, Id},
 };
 
-use super::{Arrival, Course, Departure, HandoffFailure, Offer, SourceState, TargetState, target};
+use super::{
+    Arrival, Course, Departure, HandoffFailure, Offer, Reason, SourceState, TargetState, target,
+};
 use crate::{
     Fault, Message, Pose, Refusal, SpaceId,
     hooks::TeleportFailed,
@@ -14,7 +16,7 @@ use crate::{
         domain::{Address, Generation, Hop, Malformed, NO_TRACE, Place, Trace, required},
         entities::{Entity, Exit, HooksRun, Presence},
         execution, mail,
-        storage::{self, Detail},
+        storage::{self, Detail, SavedPart},
         world::World,
     },
 };
@@ -32,6 +34,7 @@ pub(crate) fn request_teleport(world: &mut World, id: Id, place: Place) {
     }
     let key = entity.key();
     let facing = entity.pose().facing;
+    // Within its own space the part needs only a new pose, unless its leave hooks have already run.
     if place.space == world.first_cell && entity.runtime.hooks_run() == HooksRun::None {
         world.entities.visit(id).leaving = None;
         world.entities.set_pose(
@@ -46,7 +49,7 @@ pub(crate) fn request_teleport(world: &mut World, id: Id, place: Place) {
             .entities
             .change(id)
             .runtime
-            .set_exit(Exit::Teleport(Place { facing, ..place }));
+            .set_exit(Exit::Teleport(Box::new(Place { facing, ..place })));
     }
 }
 
@@ -73,48 +76,36 @@ pub(crate) fn fail_teleport(
 /// Sends a part to another space, with all but its view and its path search.
 pub(crate) fn teleport(shard: &mut Shard, id: Id, place: Place) {
     forget_view(&mut shard.world, id);
-    let mut state = storage::entity_state(&shard.world, shard.world.entities.of(id), Detail::Exact);
-    let origin = state.place.replace(place.into());
-    state.path = None;
-    state.throttles.clear();
-    state.set_reason(HandoffReason::Teleport);
+    let mut part = SavedPart::of(&shard.world, shard.world.entities.of(id), Detail::Exact);
+    let origin = part.place.replace(place);
+    part.reason = Reason::Teleport;
+    part.timers.retain(|timer| !timer.is_path_search());
+    part.replication.throttles.clear();
     if !shard.world.first_cell.is_instance() {
-        state.presence.get_or_insert_default().return_to = origin;
+        part.presence.return_to = origin;
     }
 
     let hop = take_out(shard, id).hop;
-    depart(
-        shard,
-        id,
-        hop,
-        place.space,
-        state,
-        origin.map(Place::from),
-        &NO_TRACE,
-    );
+    depart(shard, id, hop, place.space, part, origin, &NO_TRACE);
 }
 
 /// Sends a part out of the world, with its persisted fields and its link.
 pub(crate) fn go_home(
     shard: &mut Shard,
     id: Id,
-    reason: HandoffReason,
-    failure: Option<HandoffFailure>,
+    reason: Reason,
+    failure: Option<Box<HandoffFailure>>,
 ) {
     forget_view(&mut shard.world, id);
     let entity = shard.world.entities.of(id);
-    let mut state = storage::entity_state(&shard.world, entity, Detail::Persisted);
-    state.link = entity
-        .runtime
-        .links
-        .own
-        .as_ref()
-        .map(|link| Box::new(link.snapshot()));
-    state.failure = failure.map(|failure| Box::new(failure.into()));
-    state.set_reason(reason);
+    let link = entity.runtime.links.own.as_ref();
+    let mut part = SavedPart::of(&shard.world, entity, Detail::Persisted);
+    part.replication.link = link.map(|link| Box::new(link.snapshot()));
+    part.failure = failure;
+    part.reason = reason;
 
     let hop = take_out(shard, id).hop;
-    depart(shard, id, hop, shard.world.home(id), state, None, &NO_TRACE);
+    depart(shard, id, hop, shard.world.home(id), part, None, &NO_TRACE);
 }
 
 /// Sends a part to the next cell of its space, with all that it has. Returns what is left of it.
@@ -126,13 +117,12 @@ pub(crate) fn cross(
 ) -> Entity {
     let entity = shard.world.entities.of(id);
     entity.runtime.replicated.save_crossing(&mut crossing);
-    let mut state = storage::entity_state(&shard.world, entity, Detail::Exact);
-    state.crossing = Some(Box::new(crossing));
-    state.set_reason(HandoffReason::Crossing);
+    let mut part = SavedPart::of(&shard.world, entity, Detail::Exact);
+    part.reason = Reason::Crossing(Box::new(crossing));
 
-    let origin = state.place.map(Place::from);
+    let origin = part.place;
     let entity = take_out(shard, id);
-    depart(shard, id, entity.hop, target, state, origin, &NO_TRACE);
+    depart(shard, id, entity.hop, target, part, origin, &NO_TRACE);
     entity
 }
 
@@ -147,42 +137,41 @@ fn enter_world(shard: &mut Shard, id: Id, trace: &Trace) {
     let Some(entity) = shard.world.entities.get(id) else {
         return;
     };
-    let Some(entry) = entity
-        .base()
-        .entry
-        .filter(|_| !shard.mail.directory.contains(id))
-    else {
+    let Some(entry) = entity.base().entry else {
         return;
     };
+    if shard.mail.directory.contains(id) {
+        return;
+    }
     let kind = entity.layout().kind_name;
 
-    let (hop, mut state) = base::take_offline_part(shard, id);
-    if state.kind.is_empty() {
-        state.kind = kind.to_owned();
-        state.set_reason(HandoffReason::First);
+    let (hop, mut part) = base::take_offline_part(shard, id);
+    if part.is_blank() {
+        part.kind = kind.to_owned();
+        part.reason = Reason::First;
     }
-    state.link = base::take_offline_link(shard, id).map(|link| Box::new(link.snapshot()));
-    state.control = base::attachment(shard, id)
-        .control
-        .map(|control| Box::new(control.into()));
+    let link = base::take_offline_link(shard, id);
+    part.replication.link = link.map(|link| Box::new(link.snapshot()));
+    part.control = base::attachment(shard, id).control.map(Box::new);
 
-    let origin = state.place.map(Place::from);
-    let resumed =
-        origin.filter(|place| entry.resumes && shard.world.blueprint.may_have_cell(place.space));
-    let return_to = state
-        .presence
-        .and_then(|presence| presence.return_to)
-        .filter(|_| resumed.is_some());
-    let presence = Presence {
+    let origin = part.place;
+    let mut place = entry.place;
+    let mut return_to = None;
+    if let Some(last_place) = origin
+        && entry.resumes
+        && shard.world.blueprint.may_have_cell(last_place.space)
+    {
+        place = last_place;
+        return_to = part.presence.return_to;
+    }
+    part.place = Some(place);
+    part.presence = Presence {
         entry: Some(entry.id),
         entered_hop: hop.next(),
-        return_to: return_to.map(Place::from),
+        return_to,
         ..Presence::default()
     };
-    let place = resumed.unwrap_or(entry.place);
-    state.presence = Some(presence.into());
-    state.place = Some(place.into());
-    depart(shard, id, hop, place.space, state, origin, trace);
+    depart(shard, id, hop, place.space, part, origin, trace);
 }
 
 fn forget_view(world: &mut World, id: Id) {
@@ -201,7 +190,7 @@ fn depart(
     id: Id,
     hop: Hop,
     target: ShardId,
-    mut state: EntityState,
+    mut part: SavedPart,
     origin: Option<Place>,
     trace: &Trace,
 ) {
@@ -209,8 +198,8 @@ fn depart(
         shard.world.resident(Address::cell(id)).is_none(),
         "the frozen part {id} still runs"
     );
-    state.streams = Some(shard.mail.take_streams(Address::cell(id)));
-    let course = if state.crossing.is_some() {
+    part.streams = Some(shard.mail.take_streams(Address::cell(id)));
+    let course = if part.reason.crossing().is_some() {
         Course::Crossing
     } else if target.is_cell() {
         Course::ToSpace {
@@ -230,7 +219,7 @@ fn depart(
         target,
         course,
         hop,
-        data: storage::encode_entity(state),
+        data: storage::encode_part(part),
         origin,
         frozen_in: shard.world.version(),
         trace: trace.clone(),
@@ -250,7 +239,7 @@ pub(crate) fn send_offers(shard: &mut Shard) {
     let mut due = Vec::new();
     for (&id, departure) in &shard.handoffs.departures {
         let is_due = departure
-            .offer_at(stored_version)
+            .offer_at(stored_version, now)
             .is_some_and(|at| at <= now);
         if is_due && !shard.handoffs.is_unclaimed(id) {
             due.push(id);
@@ -332,8 +321,7 @@ fn reclaim(shard: &mut Shard, id: Id, refusal: Refusal) {
         return;
     }
     let mut offer = offer_of(shard, id);
-    let mut state =
-        storage::decode_entity(offer.data).expect("a shard can read what it has frozen");
+    let mut part = storage::decode_part(&offer.data).expect("a shard can read what it has frozen");
     let departure = shard
         .handoffs
         .departures
@@ -341,15 +329,12 @@ fn reclaim(shard: &mut Shard, id: Id, refusal: Refusal) {
         .expect("it was just offered");
     departure.state = SourceState::Reclaiming;
 
-    state.place = departure.origin.map(Into::into);
-    state.failure = Some(Box::new(
-        HandoffFailure {
-            space: departure.target,
-            refusal: Some(refusal),
-        }
-        .into(),
-    ));
-    offer.data = storage::encode_entity(state);
+    part.place = departure.origin;
+    part.failure = Some(Box::new(HandoffFailure {
+        space: departure.target,
+        refusal: Some(refusal),
+    }));
+    offer.data = storage::encode_part(part);
     let token = shard.world.ids.id();
     target::claim(
         shard,

@@ -2,10 +2,10 @@
 
 use cellmesh_proto::{
     Micros, SECOND, ShardId,
-    shard::{self as wire, Claim, EntityState, HandoffReason, Id, Record, Residence, request},
+    shard::{self as wire, Claim, Id, Record, Residence, request},
 };
 
-use super::{Arrival, Deferred, HandoffFailure, Offer, SourceState, TargetState, source};
+use super::{Arrival, Deferred, HandoffFailure, Offer, Reason, SourceState, TargetState, source};
 use crate::{
     Fault, SpaceId,
     ids::Side,
@@ -13,7 +13,7 @@ use crate::{
         Shard, base, cell,
         domain::{Address, Continuity, Hop, Malformed, NO_TRACE, Trace, Version},
         execution, mail,
-        storage::{self, Decoded, Unreadable},
+        storage::{self, Decoded, SavedPart, Unreadable},
     },
 };
 
@@ -32,17 +32,19 @@ pub(crate) fn take_offer(
     }
 
     // Once claimed, a record that cannot be read would be lost. Unclaimed, it is safe with its source.
-    let state = read(shard, &offer);
-    let is_crossing = state.as_ref().is_ok_and(|state| state.crossing.is_some());
+    let part = read(shard, &offer);
+    let is_crossing = part
+        .as_ref()
+        .is_ok_and(|part| part.reason.crossing().is_some());
     let is_shut = !cell::takes_entities(shard, is_crossing);
     if is_passed_on && (is_shut || cell::is_retired(shard)) {
         // The source offers it to the first cell again, which by then knows better.
         return Ok(());
     }
 
-    match state {
+    match part {
         _ if is_shut => refuse(shard, &offer, Fault::NoSuchSpace),
-        Ok(state) => accept(shard, offer, state),
+        Ok(part) => accept(shard, offer, part),
         Err(error) => {
             shard.out.log_error(
                 Some(offer.entity),
@@ -55,12 +57,12 @@ pub(crate) fn take_offer(
     Ok(())
 }
 
-fn read(shard: &Shard, offer: &Offer) -> Result<EntityState, Unreadable> {
-    let state = storage::decode_entity(offer.data.clone())?;
+fn read(shard: &Shard, offer: &Offer) -> Result<SavedPart, Unreadable> {
+    let part = storage::decode_part(&offer.data)?;
     if shard.world.side() == Side::Cell {
-        Decoded::new(&shard.world.blueprint, Side::Cell, &state)?;
+        part.decode(&shard.world.blueprint, Side::Cell)?;
     }
-    Ok(state)
+    Ok(part)
 }
 
 fn refuse(shard: &mut Shard, offer: &Offer, fault: Fault) {
@@ -71,25 +73,23 @@ fn refuse(shard: &mut Shard, offer: &Offer, fault: Fault) {
         .push(offer.ack(Some(fault.into())));
 }
 
-fn accept(shard: &mut Shard, offer: Offer, state: EntityState) {
+fn accept(shard: &mut Shard, offer: Offer, part: SavedPart) {
+    let crossing = part.reason.crossing();
     // One who enters a split space starts in the right cell, so its first hooks find its surroundings.
-    if state.crossing.is_none()
-        && let Some(other) = state
-            .place
-            .and_then(|place| cell::cell_to_enter(shard, place.into()))
+    if crossing.is_none()
+        && let Some(place) = part.place
+        && let Some(other) = cell::cell_to_enter(shard, place)
     {
-        shard
-            .out
-            .mail_for(other)
-            .transfers
-            .push(offer.into_wire(shard.world.shard));
+        let transfer = offer.into_wire(shard.world.shard);
+        shard.out.mail_for(other).transfers.push(transfer);
         return;
     }
 
     let id = offer.entity;
     let hop = offer.hop;
-    let runs_at_once = state.crossing.as_ref().is_some_and(|crossing| {
-        cell::may_run_unclaimed(
+    let token = shard.world.ids.id();
+    if let Some(crossing) = crossing
+        && cell::may_run_unclaimed(
             shard,
             id,
             hop,
@@ -97,26 +97,26 @@ fn accept(shard: &mut Shard, offer: Offer, state: EntityState) {
             offer.source_generation,
             crossing,
         )
-    });
-    let token = shard.world.ids.id();
-    if runs_at_once {
+    {
+        let state = TargetState::RunningUnclaimed(Deferred::default());
         claim(
             shard,
             Arrival {
                 offer,
                 token,
-                state: TargetState::RunningUnclaimed(Deferred::default()),
+                state,
             },
         );
-        run_unclaimed(shard, id, hop, state);
+        run_unclaimed(shard, id, hop, crossing.clone(), part);
         mail::deliver_local(shard);
     } else {
+        let state = TargetState::Claiming;
         claim(
             shard,
             Arrival {
                 offer,
                 token,
-                state: TargetState::Claiming,
+                state,
             },
         );
     }
@@ -152,17 +152,12 @@ pub(super) fn claim(shard: &mut Shard, arrival: Arrival) {
     );
 }
 
-fn run_unclaimed(shard: &mut Shard, id: Id, hop: Hop, mut state: EntityState) {
-    let crossing = state
-        .crossing
-        .take()
-        .expect("only a crossing runs before its claim");
+fn run_unclaimed(shard: &mut Shard, id: Id, hop: Hop, crossing: wire::Crossing, part: SavedPart) {
     // The part has been elsewhere since it left here, whether or not that acknowledgement has come.
     shard.handoffs.departures.remove(&id);
 
-    let arrived = arrive(shard, id, hop, state, None, Continuity::Exact, &NO_TRACE);
-    if let Err(error) = arrived.and_then(|()| Ok(cell::admit_crossing(shard, id, hop, *crossing)?))
-    {
+    let arrived = arrive(shard, id, hop, part, None, Continuity::Exact, &NO_TRACE);
+    if let Err(error) = arrived.and_then(|()| Ok(cell::admit_crossing(shard, id, hop, crossing)?)) {
         shard.out.log_error(
             Some(id),
             &NO_TRACE,
@@ -215,14 +210,14 @@ fn run_claimed(
     // The part has been elsewhere since it left here, whether or not that acknowledgement has come.
     shard.handoffs.departures.remove(&id);
 
-    let arrived = storage::decode_entity(data).and_then(|state| {
+    let arrived = storage::decode_part(&data).and_then(|part| {
         // A crossing that has had to wait for its claim may have run elsewhere meanwhile.
-        let continuity = if state.crossing.is_some() {
+        let continuity = if part.reason.crossing().is_some() {
             Continuity::RolledBack
         } else {
             Continuity::Exact
         };
-        arrive(shard, id, hop, state, None, continuity, &trace)
+        arrive(shard, id, hop, part, None, continuity, &trace)
     });
     match arrived {
         Err(error) => shard.out.log_error(
@@ -258,6 +253,8 @@ fn confirm(shard: &mut Shard, id: Id, hop: Hop, deferred: Deferred) {
             mail::report_location(shard, id, &NO_TRACE);
         }
     } else if let Some(departure) = shard.handoffs.departures.get_mut(&id) {
+        // The part has left again while it was unclaimed. Its offer was held back, and must now
+        // wait for the commits that the claim has released.
         debug_assert!(
             matches!(
                 departure.state,
@@ -302,19 +299,15 @@ pub(crate) fn arrive(
     shard: &mut Shard,
     id: Id,
     hop: Hop,
-    mut state: EntityState,
+    mut part: SavedPart,
     decoded: Option<Decoded>,
     continuity: Continuity,
     trace: &Trace,
 ) -> Result<(), Unreadable> {
     shard
         .mail
-        .restore_streams(state.streams.take(), continuity, shard.world.now)?;
+        .restore_streams(part.streams.take(), continuity, shard.world.now)?;
     shard.world.mark_changed();
-    let failure = state
-        .failure
-        .take()
-        .map(|failure| HandoffFailure::from(*failure));
     if shard
         .mail
         .directory
@@ -325,39 +318,38 @@ pub(crate) fn arrive(
         return Ok(());
     }
     if shard.world.side() == Side::Base {
-        base::take_in_cell_part(shard, id, hop, state, failure, continuity, trace);
+        base::take_in_cell_part(shard, id, hop, part, continuity, trace);
         return Ok(());
     }
 
-    let reason = state.reason();
-    let stored_components = state.components.clone();
-    let mut entity = storage::build_entity(shard, state, decoded, continuity)?;
+    let reason = std::mem::take(&mut part.reason);
+    let failure = part.failure.take();
+    let stored_components = part.components.clone();
+    let mut entity = part.into_entity(shard, decoded, continuity)?;
     entity.state.hop = hop;
-    if reason == HandoffReason::Crossing && failure.is_some() {
-        entity.state.runtime.stays_until = shard.world.now + CROSSING_RETRY_DELAY;
-    }
     execution::insert(shard, id, entity);
     cell::replace_ghost(shard, id);
 
     match reason {
-        // It was running in this shard when it was saved, or it goes on in the same space.
-        HandoffReason::Unspecified | HandoffReason::Crossing => {
-            execution::queue_installed_hooks(shard, id, &stored_components)
-        }
-        HandoffReason::Teleport => {
+        Reason::Restored | Reason::Crossing(_) => {
             execution::queue_installed_hooks(shard, id, &stored_components);
-            execution::queue_arrival_hooks(shard, id, reason, trace);
         }
-        // It enters the world.
-        _ => execution::queue_arrival_hooks(shard, id, reason, trace),
+        Reason::Teleport => {
+            execution::queue_installed_hooks(shard, id, &stored_components);
+            execution::queue_arrival_hooks(shard, id, &reason, trace);
+        }
+        Reason::First | Reason::Return | Reason::Destroyed => {
+            execution::queue_arrival_hooks(shard, id, &reason, trace);
+        }
     }
-    if reason != HandoffReason::Crossing
-        && let Some(HandoffFailure {
-            space,
-            refusal: Some(refusal),
-        }) = failure
-    {
-        source::fail_teleport(shard, id, SpaceId::of(space), refusal, trace);
+
+    if let Some(HandoffFailure { space, refusal }) = failure.map(|failure| *failure) {
+        if let Reason::Crossing(_) = reason {
+            let retry_at = shard.world.now + CROSSING_RETRY_DELAY;
+            shard.world.entities.visit(id).stays_until = Some(retry_at);
+        } else if let Some(refusal) = refusal {
+            source::fail_teleport(shard, id, SpaceId::of(space), refusal, trace);
+        }
     }
     Ok(())
 }

@@ -84,7 +84,10 @@ pub(crate) fn send_envelopes(shard: &mut Shard) {
     } = shard;
     let reply_to = Destination::Shard(world.shard).route();
     mail.streams.poll(world.now, |to, last_seen_in, envelope| {
-        let listed = mail.directory.get(to.id).filter(|_| to.part == Part::Cell);
+        let listed = match to.part {
+            Part::Cell => mail.directory.get(to.id),
+            _ => None,
+        };
         let target = (world.resident(to).map(|_| world.shard))
             .or_else(|| cell::ghost_owner(role, world, to))
             .or(listed.map(|entry| entry.shard))
@@ -128,9 +131,9 @@ pub(crate) fn accept(shard: &mut Shard, incoming: Incoming) {
         match incoming {
             Incoming::Durable(call) => storage::take_durable(shard, *call),
             Incoming::Envelope(envelope) if envelope.from.part == Part::Client => {
-                base::take_from_client(shard, *envelope)
+                base::take_from_client(shard, envelope)
             }
-            Incoming::Envelope(envelope) => open_envelope(shard, *envelope),
+            Incoming::Envelope(envelope) => open_envelope(shard, envelope),
         }
         deliver_local(shard);
     });

@@ -17,6 +17,7 @@ use crate::shard::{
     Shard,
     base::{self, ControlToken},
     domain::{Address, Hop, Malformed, NO_TRACE, Trace, optional, required},
+    entities::Entity,
     world::World,
 };
 
@@ -168,18 +169,26 @@ pub(crate) fn check_location(
     Ok(())
 }
 
+/// When a cell part that is away from its home next reports where it is.
+pub(crate) fn next_report_at(entity: &Entity, now: Micros) -> Micros {
+    entity
+        .runtime
+        .reported_at
+        .map_or(now, |at| at + REPORT_PERIOD)
+}
+
 /// In a cell: makes the periodic reports that are due among these entities.
 pub(crate) fn report_locations(shard: &mut Shard, ids: &[Id]) {
     let now = shard.world.now;
     for &id in ids {
-        let due_at = shard.world.entities.of(id).runtime.report_at;
-        if due_at > now || shard.world.is_home_of(id) {
+        let entity = shard.world.entities.of(id);
+        let has_reported = entity.runtime.reported_at.is_some();
+        if next_report_at(&entity, now) > now || shard.world.is_home_of(id) {
             continue;
         }
-        shard.world.entities.visit(id).report_at = now + REPORT_PERIOD;
+        shard.world.entities.visit(id).reported_at = Some(now);
 
         // A home that is no base shard can close, and only a numbered message finds its fallback home.
-        let has_reported = due_at > 0;
         if has_reported && id.has_base() {
             let report = LocationReport {
                 entity: Some(id),
@@ -206,7 +215,7 @@ pub(crate) fn report_location_again(shard: &mut Shard, id: Id) {
 }
 
 pub(crate) fn report_location(shard: &mut Shard, id: Id, trace: &Trace) {
-    shard.world.entities.visit(id).report_at = shard.world.now + REPORT_PERIOD;
+    shard.world.entities.visit(id).reported_at = Some(shard.world.now);
     let location = Payload::Location(Box::new(location_of(&shard.world, id)));
     delivery::send(
         shard,

@@ -8,9 +8,7 @@ use std::collections::BTreeMap;
 
 use cellmesh_proto::{
     Micros, SECOND, ShardId,
-    shard::{
-        EntityState, HandoffReason, Id, Inquiry, InstanceStatus, Opening, ShardState, request,
-    },
+    shard::{Id, Inquiry, InstanceStatus, Opening, ShardState, request},
 };
 
 use crate::{
@@ -18,8 +16,9 @@ use crate::{
     shard::{
         Shard,
         domain::{NO_TRACE, Trace},
-        entities::{NewEntity, Selection},
-        storage,
+        entities::Components,
+        handoff::Reason,
+        storage::{self, SavedPart},
         world::World,
     },
 };
@@ -88,22 +87,21 @@ impl Instances {
     }
 }
 
-/// Opens an instance of a template, whose own entity is `entity`.
+/// Opens an instance of a template, whose own entity has these components.
 pub(crate) fn open_instance(
     shard: &mut Shard,
     id: Id,
     template: usize,
-    entity: &NewEntity,
+    components: &Components,
     trace: &Trace,
 ) {
     let blueprint = &shard.world.blueprint;
-    let layout = blueprint.kinds[entity.kind].layout(Side::Cell);
+    let kind = blueprint.kind_of_space(&blueprint.spaces[template]);
+    let layout = blueprint.kinds[kind].layout(Side::Cell);
     let template = blueprint.spaces[template].name.clone();
-    let own_entity = EntityState {
-        kind: layout.kind_name.to_owned(),
-        components: entity.components.view(layout).encode(Selection::All, None),
-        reason: HandoffReason::First.into(),
-        ..EntityState::default()
+    let own_entity = SavedPart {
+        reason: Reason::First,
+        ..SavedPart::of_new(components, layout)
     };
 
     let name = format!("cell/{template}#{:016x}", id.high);

@@ -30,7 +30,7 @@ pub(crate) use self::{
         absence_of, accept, acknowledge, deliver_local, send, send_envelopes, take_receipt,
     },
     directory::{
-        Directory, DirectoryEntry, Location, check_location, report_location,
+        Directory, DirectoryEntry, Location, check_location, next_report_at, report_location,
         report_location_again, report_locations,
     },
     instances::{Instances, inquire, open_instance, request_opening, take_instance_status},
@@ -121,9 +121,9 @@ impl Router {
             .restore(saved.unwrap_or_default(), continuity, now)
     }
 
-    /// Writes what is in no resident part's record into the shard's own.
-    pub(crate) fn save(&self, state: &mut ShardState, is_resident: impl Fn(Address) -> bool) {
-        state.streams = Some(self.streams.save_where(|address| !is_resident(address)));
+    /// Writes what is in no part's own record into the shard's own.
+    pub(crate) fn save(&self, state: &mut ShardState, has_own_record: impl Fn(Address) -> bool) {
+        state.streams = Some(self.streams.save_where(|address| !has_own_record(address)));
         state.directory = self.directory.save();
         state.openings = self.instances.openings().cloned().collect();
     }

@@ -11,7 +11,7 @@ use cellmesh_proto::shard::{self as wire, Id, Role};
 use super::{Payload, delivery};
 use crate::{
     Caller,
-    function::Input,
+    function::Incoming,
     hooks::SubscribeFailed,
     ids::Side,
     message::Topic,
@@ -76,7 +76,7 @@ impl Relation {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Relations(BTreeSet<Relation>);
 
 impl Relations {
@@ -297,7 +297,7 @@ pub(super) fn take_event(shard: &mut Shard, from: Address, id: Id, event: &Call,
             .relations
             .contains(&subscription)
     {
-        let input = Input::new(&event.args, Caller::Entity(from.mailbox()), None);
+        let input = Incoming::new(&event.args, Caller::Entity(from.mailbox()), None);
         let _ = execution::dispatch(shard, id, Topic::Event, &event.name, input, trace);
     } else {
         refuse_event(shard, from, shard.world.address(id), event, trace);

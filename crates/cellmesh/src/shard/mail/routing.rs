@@ -33,8 +33,9 @@ pub(crate) enum Route {
 }
 
 /// What must find a part: an envelope, or a durable call that this shard holds.
+#[expect(clippy::large_enum_variant, reason = "nearly all are envelopes")]
 pub(crate) enum Incoming {
-    Envelope(Box<Envelope>),
+    Envelope(Envelope),
     Durable(Box<DurableCall>),
 }
 
@@ -55,7 +56,7 @@ impl Incoming {
 }
 
 pub(crate) fn take_envelope(shard: &mut Shard, envelope: wire::Envelope) -> Result<(), Malformed> {
-    take_incoming(shard, Incoming::Envelope(Box::new(envelope.try_into()?)));
+    take_incoming(shard, Incoming::Envelope(envelope.try_into()?));
     Ok(())
 }
 
@@ -78,7 +79,7 @@ pub(crate) fn take_incoming(shard: &mut Shard, incoming: Incoming) {
         (Route::Elsewhere(other), Incoming::Envelope(mut envelope)) => {
             if envelope.forwards < FORWARDS_MAX {
                 envelope.forwards += 1;
-                shard.out.mail_for(other).envelopes.push((*envelope).into());
+                shard.out.mail_for(other).envelopes.push(envelope.into());
             }
         }
     }

@@ -6,6 +6,8 @@
 //!
 //! Invariant: between steps there are no edits or broadcasts, and `previous_revision` is `revision`.
 
+use std::sync::LazyLock;
+
 use bytes::Bytes;
 use cellmesh_proto::{
     Micros, SECOND,
@@ -34,11 +36,18 @@ pub(crate) struct Replicated {
     previous_revision: u64,
     /// For each of the layout's revised fields, the revision that last changed it.
     field_revisions: Vec<u64>,
+    standing: Standing,
+    /// Boxed, since most entities never change a field that others see, and are much smaller without it.
+    changes: Option<Box<RecentChanges>>,
+}
+
+/// What an entity has changed or said lately.
+#[derive(Default)]
+struct RecentChanges {
     /// By slot. Empty until a field that others can see first changes.
     components: Vec<ShownComponent>,
     /// The fields with a sync rate that were sent a moment ago.
     throttles: Vec<Throttle>,
-    standing: Standing,
     /// This step's edits, by audience.
     edits: [Bytes; Audience::ALL.len()],
     /// This step's calls to its viewers.
@@ -94,6 +103,15 @@ pub(super) struct Encoder {
 
 /// Taking note of changes.
 impl Replicated {
+    fn changes(&self) -> &RecentChanges {
+        static NONE: LazyLock<RecentChanges> = LazyLock::new(RecentChanges::default);
+        self.changes.as_deref().unwrap_or_else(|| &NONE)
+    }
+
+    fn changes_mut(&mut self) -> &mut RecentChanges {
+        self.changes.get_or_insert_default()
+    }
+
     /// Begins for an entity of which it is not known what changed when.
     pub(crate) fn start(&mut self, layout: &Layout, presence: &Presence, now: Micros) {
         self.start_at(
@@ -111,7 +129,9 @@ impl Replicated {
         self.revision = revision;
         self.previous_revision = revision;
         self.field_revisions = vec![revision; layout.revised.len()];
-        self.viewers_have = None;
+        if let Some(changes) = &mut self.changes {
+            changes.viewers_have = None;
+        }
     }
 
     /// `changed` has a bit for each field that is about to change in `old`.
@@ -137,15 +157,16 @@ impl Replicated {
     }
 
     fn component(&mut self, slot: usize) -> &mut ShownComponent {
-        if self.components.len() <= slot {
-            self.components
+        if self.changes_mut().components.len() <= slot {
+            self.changes_mut()
+                .components
                 .resize_with(slot + 1, ShownComponent::default);
         }
-        &mut self.components[slot]
+        &mut self.changes_mut().components[slot]
     }
 
     pub(super) fn add_broadcast(&mut self, event: Event) {
-        self.broadcasts.push(event);
+        self.changes_mut().broadcasts.push(event);
     }
 }
 
@@ -158,27 +179,35 @@ impl Replicated {
         standing: Standing,
         encoder: &mut Encoder,
     ) {
+        if self.changes.is_none() && standing == self.standing {
+            return;
+        }
         // From the time, so that it passes every revision that was shown before a rollback.
         let revision = encoder.now.max(self.revision + 1);
         let has_unsynced = self
+            .changes_mut()
             .components
             .iter()
             .any(|shown| shown.unsynced != 0 || shown.was_present.is_some());
-        let has_field_changes = has_unsynced || !self.throttles.is_empty();
+        let has_field_changes = has_unsynced || !self.changes_mut().throttles.is_empty();
         if has_field_changes {
             self.encode_fields(components, revision, encoder);
         }
-        if has_field_changes || standing != self.standing || !self.broadcasts.is_empty() {
+        if has_field_changes
+            || standing != self.standing
+            || !self.changes_mut().broadcasts.is_empty()
+        {
             self.revision = revision;
             self.standing = standing;
         }
 
         if encoder.keeps_broadcasts {
-            let recent = self.broadcasts.iter().map(|event| RecentBroadcast {
+            let changes = self.changes_mut();
+            let recent = changes.broadcasts.iter().map(|event| RecentBroadcast {
                 revision,
                 event: event.clone(),
             });
-            self.recent_broadcasts.extend(recent);
+            changes.recent_broadcasts.extend(recent);
         }
         self.encode_arrears(components, encoder.now);
     }
@@ -190,16 +219,18 @@ impl Replicated {
         encoder: &mut Encoder,
     ) {
         let layout = components.layout;
-        self.components
+        self.changes_mut()
+            .components
             .resize_with(layout.components.len(), ShownComponent::default);
 
         // The fields that only other entities see need a revision, and no edit.
         for (place, field) in layout.revised.iter().enumerate().skip(layout.synced.len()) {
-            let shown = &mut self.components[field.slot];
-            if shown.unsynced & field.bit() != 0 || shown.was_present.is_some() {
+            let shown = &mut self.changes_mut().components[field.slot];
+            let has_changed = shown.unsynced & field.bit() != 0 || shown.was_present.is_some();
+            shown.unsynced &= !field.bit();
+            if has_changed {
                 self.field_revisions[place] = revision;
             }
-            shown.unsynced &= !field.bit();
         }
 
         let mut by_audience: [Vec<u8>; Audience::ALL.len()] = Default::default();
@@ -210,9 +241,10 @@ impl Replicated {
             }
             self.field_revisions[place] = revision;
             if field.spec.period > 0 && !edits.written().is_empty() {
-                self.throttles
+                self.changes_mut()
+                    .throttles
                     .retain(|throttle| throttle.field as usize != field.number);
-                self.throttles.push(Throttle {
+                self.changes_mut().throttles.push(Throttle {
                     field: field.number as u32,
                     until: encoder.now + field.spec.period,
                     behind: false,
@@ -226,10 +258,11 @@ impl Replicated {
             edits.written().clear();
         }
 
-        self.edits = by_audience.map(Bytes::from);
-        self.throttles
+        self.changes_mut().edits = by_audience.map(Bytes::from);
+        self.changes_mut()
+            .throttles
             .retain(|throttle| throttle.until > encoder.now);
-        for shown in &mut self.components {
+        for shown in &mut self.changes_mut().components {
             shown.was_present = None;
         }
     }
@@ -242,7 +275,8 @@ impl Replicated {
         now: Micros,
         edits: &mut Edits,
     ) -> bool {
-        let shown = &mut self.components[field.slot];
+        let changes = self.changes_mut();
+        let shown = &mut changes.components[field.slot];
         let bit = 1 << field.index;
         let is_unsynced = shown.unsynced & bit != 0;
         let was_present = shown.was_present.unwrap_or(component.is_some());
@@ -257,7 +291,7 @@ impl Replicated {
         };
 
         let value = component.field(field.index);
-        let throttle = self
+        let throttle = changes
             .throttles
             .iter()
             .find(|throttle| throttle.field as usize == field.number);
@@ -282,26 +316,36 @@ impl Replicated {
 
     /// Makes this step's edits and broadcasts cover what has happened in another cell.
     pub(super) fn encode_arrears(&mut self, components: ComponentsRef<'_>, now: Micros) {
-        if let Some(since) = self.viewers_have.take() {
-            self.edits = Audience::ALL
+        let Some(changes) = &mut self.changes else {
+            return;
+        };
+        if let Some(since) = changes.viewers_have.take() {
+            self.changes_mut().edits = Audience::ALL
                 .map(|audience| self.catch_up(components, Some((audience, since)), audience));
-            self.broadcasts = self.events_since(since, now).cloned().collect();
+            self.changes_mut().broadcasts = self.events_since(since, now).cloned().collect();
             self.previous_revision = since;
         }
-        self.recent_broadcasts
+        self.changes_mut()
+            .recent_broadcasts
             .retain(|recent| now < recent.revision + BROADCAST_MEMORY);
     }
 
     /// All frames of the step have been made.
     pub(super) fn end_step(&mut self) {
         self.previous_revision = self.revision;
-        self.edits = Default::default();
-        self.broadcasts.clear();
+        if let Some(changes) = &mut self.changes {
+            changes.edits = Default::default();
+            changes.broadcasts.clear();
+        }
     }
 
     /// When a field that is held back may go.
     pub(super) fn throttled_until(&self) -> Option<Micros> {
-        self.throttles.iter().map(|throttle| throttle.until).min()
+        self.changes()
+            .throttles
+            .iter()
+            .map(|throttle| throttle.until)
+            .min()
     }
 }
 
@@ -316,11 +360,11 @@ impl Replicated {
     }
 
     pub(super) fn edits(&self, audience: Audience) -> &Bytes {
-        &self.edits[audience as usize]
+        &self.changes().edits[audience as usize]
     }
 
     pub(super) fn broadcasts(&self) -> &[Event] {
-        &self.broadcasts
+        &self.changes().broadcasts
     }
 
     pub(crate) fn broadcasts_since(
@@ -331,7 +375,7 @@ impl Replicated {
         let is_wanted = move |recent: &&RecentBroadcast| {
             recent.revision > revision && now < recent.revision + BROADCAST_MEMORY
         };
-        self.recent_broadcasts.iter().filter(is_wanted)
+        self.changes().recent_broadcasts.iter().filter(is_wanted)
     }
 
     pub(super) fn events_since(&self, revision: u64, now: Micros) -> impl Iterator<Item = &Event> {
@@ -345,12 +389,13 @@ impl Replicated {
             revision: self.revision + 1,
             event: event.clone(),
         };
-        self.broadcasts.iter().map(last).collect()
+        self.changes().broadcasts.iter().map(last).collect()
     }
 
     /// A field as viewers know it, which is older than the store's while it is throttled.
     fn shown<'a>(&'a self, component: &'a dyn Fields, slot: usize, index: usize) -> &'a dyn Field {
         let copy = self
+            .changes()
             .components
             .get(slot)
             .and_then(|shown| shown.copy.as_deref());
@@ -367,7 +412,11 @@ impl Replicated {
         let mut edits = Edits::default();
         for (field, &revision) in components.layout.synced.iter().zip(&self.field_revisions) {
             let sees = field.spec.scope.includes(audience);
-            let component = components.get(field.slot).filter(|_| sees);
+            let component = if sees {
+                components.get(field.slot)
+            } else {
+                None
+            };
             let value = component.map(|component| self.shown(component, field.slot, field.index));
 
             if let Some((_, since)) = has.filter(|(before, _)| field.spec.scope.includes(*before)) {
@@ -424,45 +473,51 @@ impl Replicated {
 
     /// For a ghost: dates the changes that have been noted, which its owner has shown already.
     pub(crate) fn date_changes(&mut self, layout: &Layout, revision: u64) {
+        let Some(changes) = &mut self.changes else {
+            return;
+        };
         for (field, field_revision) in layout.revised.iter().zip(&mut self.field_revisions) {
-            let shown = self.components.get(field.slot);
+            let shown = changes.components.get(field.slot);
             if shown.is_some_and(|shown| {
                 shown.unsynced & field.bit() != 0 || shown.was_present.is_some()
             }) {
                 *field_revision = revision;
             }
         }
-        self.components.clear();
+        changes.components.clear();
     }
 
     /// For a ghost: goes on to a revision, with the broadcasts up to that.
     pub(crate) fn advance(&mut self, revision: u64, broadcasts: Vec<RecentBroadcast>) {
-        self.recent_broadcasts.extend(
+        let old_revision = self.revision;
+        self.changes_mut().recent_broadcasts.extend(
             broadcasts
                 .into_iter()
-                .filter(|recent| recent.revision > self.revision),
+                .filter(|recent| recent.revision > old_revision),
         );
-        self.viewers_have.get_or_insert(self.revision);
+        self.changes_mut().viewers_have.get_or_insert(old_revision);
         self.revision = revision;
     }
 
     /// For an entity that has come: lets the viewers of its ghost go on from what they have.
     pub(crate) fn succeed(&mut self, ghost: &Self) {
-        self.viewers_have = Some(ghost.viewers_have.unwrap_or(ghost.revision));
+        self.changes_mut().viewers_have =
+            Some(ghost.changes().viewers_have.unwrap_or(ghost.revision));
     }
 
     /// For an entity that has left: what its ghost goes on with.
-    pub(crate) fn into_ghost(self) -> Self {
-        Self {
-            components: Vec::new(),
-            throttles: Vec::new(),
-            ..self
+    pub(crate) fn into_ghost(mut self) -> Self {
+        if let Some(changes) = &mut self.changes {
+            changes.components.clear();
+            changes.throttles.clear();
         }
+        self
     }
 
     pub(crate) fn save_crossing(&self, crossing: &mut wire::Crossing) {
         crossing.revisions = self.field_revisions.clone();
         crossing.recent_broadcasts = self
+            .changes()
             .recent_broadcasts
             .iter()
             .cloned()
@@ -479,7 +534,7 @@ impl Replicated {
         if revisions.len() == self.field_revisions.len() {
             self.field_revisions = revisions;
         }
-        self.recent_broadcasts = broadcasts;
+        self.changes_mut().recent_broadcasts = broadcasts;
     }
 }
 
@@ -493,7 +548,8 @@ impl Replicated {
                 .iter()
                 .find(|field| field.number == number as usize);
             field.is_some_and(|field| {
-                self.components
+                self.changes()
+                    .components
                     .get(field.slot)
                     .is_some_and(|shown| shown.unsynced >> field.index & 1 == 1)
             })
@@ -502,16 +558,19 @@ impl Replicated {
             behind: throttle.behind || is_unsynced(throttle.field),
             ..*throttle
         };
-        self.throttles.iter().map(save).collect()
+        self.changes().throttles.iter().map(save).collect()
     }
 
     /// `revision` is zero if it is not known.
     pub(crate) fn restored(revision: u64, throttles: Vec<Throttle>) -> Self {
-        Self {
+        let mut restored = Self {
             revision,
-            throttles,
             ..Self::default()
+        };
+        if !throttles.is_empty() {
+            restored.changes_mut().throttles = throttles;
         }
+        restored
     }
 }
 

@@ -147,7 +147,9 @@ impl Events {
     /// and acknowledges events.
     pub(super) fn frame(&mut self, keeps: bool) -> Vec<Event> {
         let mut events = Vec::new();
-        while let Some(next) = self.queue.get(self.framed).filter(|_| !self.is_at_jump) {
+        while !self.is_at_jump
+            && let Some(next) = self.queue.get(self.framed)
+        {
             events.push(next.event.clone());
             self.framed += 1;
             self.is_at_jump = keeps && self.next_number() != next.number + 1;
@@ -175,7 +177,7 @@ impl Events {
     }
 
     /// Puts all that is not confirmed into the next frame again.
-    pub(super) fn rewind(&mut self) {
+    pub(super) fn resend_unconfirmed(&mut self) {
         self.framed = 0;
     }
 }

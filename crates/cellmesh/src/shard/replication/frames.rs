@@ -47,6 +47,7 @@ pub(crate) fn make_frames(shard: &mut Shard) {
     };
 
     let entities = &mut shard.world.entities;
+    entities.list_building_changes();
     let changed = entities.visited();
     for &key in &changed {
         let is_ghost = entities.is_ghost(key);
@@ -195,11 +196,10 @@ pub(crate) fn send_frames(shard: &mut Shard) {
     {
         let entity = world.entities.of(id);
         // While an account's client is with an avatar, the avatar's frames carry the turn.
-        let control = entity
-            .control
-            .as_ref()
-            .filter(|_| entity.base().avatar().is_none());
-        let turn = control.map_or(0, |control| control.turn);
+        let turn = match &entity.control {
+            Some(control) if entity.base().avatar().is_none() => control.turn,
+            _ => 0,
+        };
         let own = FrameSource {
             from: world.address(id),
             part: own_part(entity, side),

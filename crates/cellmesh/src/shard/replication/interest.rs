@@ -98,15 +98,10 @@ impl<'a> Interest<'a> {
             .position
             .ground_distance_squared(speaker.pose().position);
         let is_near = distance_squared <= self.radius(viewer).powi(2);
-        let mut seen = viewer
-            .runtime
-            .links
-            .own
-            .iter()
-            .flat_map(|link| link.seen.iter().flatten());
+        let link = viewer.runtime.links.own.as_deref();
         speaker.id() == self.world.space_id()
             || self.still_sees(viewer, speaker)
-                && (is_near || seen.any(|seen| seen.id == speaker.id()))
+                && (is_near || link.is_some_and(|link| link.sees(speaker.id())))
     }
 
     /// The entities that a viewer's hooks should know to be in view.
@@ -191,7 +186,7 @@ pub(crate) fn run_view_hooks(shard: &mut Shard) {
 /// Passes on this step's broadcasts by and to the entities that leave, which will be in no view
 /// when the frames are made.
 pub(crate) fn pass_on_last_broadcasts(shard: &mut Shard) {
-    pass_on_broadcasts(shard, |viewer, speaker| {
+    pass_on_broadcasts(shard, |_, viewer, speaker| {
         viewer.is_leaving() || speaker.is_leaving()
     });
 }
@@ -199,7 +194,7 @@ pub(crate) fn pass_on_last_broadcasts(shard: &mut Shard) {
 /// Gives viewers the broadcasts that no frame of this step will carry, for each pair that is `wanted`.
 pub(super) fn pass_on_broadcasts(
     shard: &mut Shard,
-    wanted: impl Fn(EntityRef<'_>, EntityRef<'_>) -> bool,
+    wanted: impl Fn(&World, EntityRef<'_>, EntityRef<'_>) -> bool,
 ) {
     let mut speakers = shard.world.entities.visited();
     speakers.retain(|key| {
@@ -222,8 +217,11 @@ pub(super) fn pass_on_broadcasts(
 
     let mut heard: Vec<(Key, Vec<_>)> = Vec::new();
     for viewer in viewers.into_iter().map(|key| shard.world.entities.at(key)) {
+        let is_in_reach = interest.reach(viewer);
         for speaker in speakers.iter().map(|key| shard.world.entities.at(*key)) {
-            if wanted(viewer, speaker) && interest.hears(viewer, speaker) {
+            let is_near =
+                speaker.id() == shard.world.space_id() || is_in_reach(speaker.pose().position);
+            if is_near && wanted(&shard.world, viewer, speaker) && interest.hears(viewer, speaker) {
                 heard.push((
                     viewer.key(),
                     speaker.runtime.replicated.broadcasts().to_vec(),

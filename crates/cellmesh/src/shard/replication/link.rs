@@ -4,12 +4,12 @@
 //! | After | The link keeps | And starts afresh with |
 //! |---|---|---|
 //! | A move or a crossing | All | Nothing |
-//! | A teleport | All but the view | The view |
+//! | A teleport | All but the view | The view, its history and the inputs |
 //! | A resume, or a rollback | Its events, and the number of the last call | Its frames and the view |
 
 use std::collections::BTreeMap;
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use cellmesh_proto::{
     Micros,
     client::{self, Event, Frame, Reply, Schema, ServerMessage, event, reply, server_message},
@@ -18,8 +18,12 @@ use cellmesh_proto::{
 };
 use prost::Message;
 
-use super::{events::Events, scope::Audience};
+use super::{
+    events::Events, inputs::InputBuffer, pace::FramePace, rewind::History, scope::Audience,
+    survey::Survey,
+};
 use crate::{
+    Vec3,
     blueprint::Blueprint,
     shard::{
         domain::{Address, Continuity},
@@ -31,6 +35,9 @@ use crate::{
 
 /// A client keeps each call until a frame confirms it, and a base part with no news sends few frames.
 const CALLS_BETWEEN_FRAMES_MAX: u64 = 64;
+
+/// A client that cannot skip ticks gets an empty frame for each, up to this many in a row.
+const EMPTY_FRAMES_MAX: u64 = 20;
 
 /// The links of one part.
 #[derive(Default)]
@@ -99,7 +106,7 @@ impl SessionBinding {
 }
 
 /// One of a client's calls, as far as its reply needs it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct ClientCall {
     pub(crate) client: Id,
     pub(crate) turn: u64,
@@ -129,24 +136,42 @@ pub(super) struct Lag {
     pub(super) ticks: u32,
 }
 
+impl Lag {
+    /// Whether the client lacks nothing but movement of an entity that has this revision.
+    pub(super) fn has_all_up_to(&self, revision: u64) -> bool {
+        self.revision == revision && self.broadcast_revision == revision
+    }
+}
+
 pub(crate) struct Link {
     binding: SessionBinding,
     inbox: Inbox,
     last_call: u64,
+    pub(super) inputs: InputBuffer,
     pub(super) events: Events,
     frame_stream: Id,
-    frames: Outbox<Bytes>,
+    frames: Outbox<EncodedFrame>,
+    pub(super) pace: FramePace,
+    /// The last call that a frame has confirmed.
+    confirmed_call: u64,
     /// That of the schema which the client has, or zero.
     schema_digest: u64,
     /// Whether the frames so far add up to the present. If not, the next one starts afresh.
     pub(super) in_sync: bool,
     /// By short id.
     pub(super) seen: Vec<Option<Seen>>,
+    pub(super) survey: Survey,
+    pub(crate) history: History,
     /// The tick that the last frame named.
     pub(super) tick: u64,
     pub(super) framed_at: Micros,
     /// When the gate last acknowledged a frame.
     pub(super) heard_at: Micros,
+}
+
+struct EncodedFrame {
+    message: Bytes,
+    made_at: Micros,
 }
 
 /// What the gate must know of a link's frames.
@@ -203,11 +228,12 @@ impl Link {
             self.binding.session = session;
             self.inbox = Inbox::default();
             self.frames = Outbox::default();
+            self.pace = FramePace::default();
             self.frame_stream = ids.id();
             self.schema_digest = 0;
             self.in_sync = false;
             self.heard_at = now;
-            self.events.rewind();
+            self.events.resend_unconfirmed();
         }
     }
 
@@ -241,6 +267,10 @@ impl Link {
         })
     }
 
+    pub(super) fn input_ack(&self, position: Vec3, tick_period: Micros) -> client::InputAck {
+        self.inputs.ack(self.last_call, position, tick_period)
+    }
+
     /// Answers a call, if it came over this link and has asked for an answer or failed.
     pub(super) fn reply(&mut self, call: ClientCall, result: Result<Bytes, client::Refusal>) {
         if self.binding.client() != Some(call.client) || self.binding.turn != call.turn {
@@ -268,10 +298,13 @@ impl Link {
         self.framed_at = 0;
     }
 
-    /// Makes the next frame start afresh.
+    /// Makes the next frame start afresh, and forgets what belongs to the last space.
     pub(crate) fn forget_view(&mut self) {
         self.in_sync = false;
         self.seen = Vec::new();
+        self.survey = Survey::default();
+        self.history = History::default();
+        self.inputs = InputBuffer::default();
     }
 
     /// How many entities the client has in view.
@@ -299,6 +332,41 @@ impl Link {
         self.binding.session.is_none() || self.frames.pending().len() >= WINDOW
     }
 
+    /// Whether a cell should put off this tick's news.
+    pub(super) fn skips_tick(&self, world: &World) -> bool {
+        let has_view = self.in_sync && !self.lacks_schema(&world.blueprint);
+        has_view && !self.gets_frame(world.now)
+    }
+
+    /// Whether a cell is sure to make a frame in this tick, which acknowledges the client's calls.
+    pub(crate) fn gets_frame(&self, now: Micros) -> bool {
+        let unacknowledged_since = self.frames.pending().front().map(|frame| frame.made_at);
+        !self.is_stalled() && !self.pace.skips(self.framed_at, unacknowledged_since, now)
+    }
+
+    pub(super) fn sees(&self, id: Id) -> bool {
+        self.seen.iter().flatten().any(|seen| seen.id == id)
+    }
+
+    /// Accounts for the ticks that have had no frame, before the next frame is begun.
+    pub(super) fn pass_skipped_ticks(&mut self, now: Micros) {
+        let skipped = std::mem::take(&mut self.pace.skipped_ticks);
+        if self.pace.can_skip_ticks {
+            self.tick += skipped;
+        } else if self.in_sync {
+            for _ in 0..skipped.min(EMPTY_FRAMES_MAX) {
+                self.tick += 1;
+                let empty = Frame {
+                    part: client::Part::Cell.into(),
+                    tick: self.tick,
+                    last_call: self.confirmed_call,
+                    ..Frame::default()
+                };
+                self.queue_frame(empty, &mut BytesMut::new(), now);
+            }
+        }
+    }
+
     pub(super) fn has_unacknowledged_frames(&self) -> bool {
         !self.frames.pending().is_empty()
     }
@@ -315,6 +383,7 @@ impl Link {
     pub(super) fn begin_frame(&mut self, part: client::Part) -> Frame {
         let reset = !self.in_sync;
         self.in_sync = true;
+        self.confirmed_call = self.last_call;
         let first_event = if reset && self.binding.origin.is_some() {
             self.events.next_number()
         } else {
@@ -355,14 +424,28 @@ impl Link {
     }
 
     pub(super) fn push_frame(&mut self, frame: Frame, now: Micros) {
-        let message = ServerMessage {
-            body: Some(server_message::Body::Frame(frame)),
-        };
-        self.frames.push(message.encode_to_vec().into());
+        self.push_frame_in(frame, &mut BytesMut::new(), now);
+    }
+
+    /// As [`push_frame`](Self::push_frame), encoding into the spare room of a buffer.
+    pub(super) fn push_frame_in(&mut self, frame: Frame, buffer: &mut BytesMut, now: Micros) {
+        self.queue_frame(frame, buffer, now);
         self.framed_at = now;
         if self.events.end_frame() {
             self.in_sync = false;
         }
+    }
+
+    fn queue_frame(&mut self, frame: Frame, buffer: &mut BytesMut, now: Micros) {
+        let message = ServerMessage {
+            body: Some(server_message::Body::Frame(frame)),
+        };
+        buffer.reserve(message.encoded_len());
+        message.encode(buffer).expect("a buffer grows");
+        self.frames.push(EncodedFrame {
+            message: buffer.split().freeze(),
+            made_at: now,
+        });
     }
 
     pub(super) fn send_frames(&mut self, source: FrameSource, now: Micros, out: &mut Outgoing) {
@@ -370,13 +453,19 @@ impl Link {
             return;
         };
         let end = self.frames.floor() + self.frames.pending().len() as u64;
-        for (number, message) in self.frames.poll(now) {
+        let calls = (source.part == client::Part::Cell).then(|| Progress {
+            // A gap is reported once, by the receipt of the envelope that shows it.
+            gap: false,
+            ..self.inbox.progress()
+        });
+        for (number, frame) in self.frames.poll(now) {
             out.mail_for_gate_of(session).frames.push(NumberedFrame {
                 connection: session.low,
                 from: Some(source.from.into()),
                 stream: Some(self.frame_stream),
                 number,
-                message: message.clone(),
+                message: frame.message.clone(),
+                calls,
                 part: source.part.into(),
                 turn: source.turn,
                 last: source.has_ended && number + 1 == end,
@@ -394,6 +483,7 @@ impl Link {
         };
         self.heard_at = now;
         self.frames.acknowledge(progress, now);
+        self.pace.take_receipt(receipt);
         self.events.confirm(receipt.event);
         false
     }
@@ -422,12 +512,19 @@ impl Link {
         let mut saved = wire::Link {
             frame_stream: Some(self.frame_stream),
             frame_floor: self.frames.floor(),
-            frames: self.frames.pending().iter().cloned().collect(),
+            frames: self
+                .frames
+                .pending()
+                .iter()
+                .map(|frame| frame.message.clone())
+                .collect(),
             schema_digest: self.schema_digest,
             in_sync: self.in_sync,
             framed_at: self.framed_at,
-            tick: self.tick,
+            tick: self.tick + self.pace.ticks_to_leave_out(),
             framed_events: self.events.framed(),
+            inputs: self.inputs.save(),
+            history: self.history.save(),
             ..self.checkpoint()
         };
 
@@ -463,6 +560,12 @@ impl Link {
         if continuity == Continuity::RolledBack {
             saved = as_checkpoint(saved);
         }
+        let frames = std::mem::take(&mut saved.frames)
+            .into_iter()
+            .map(|message| EncodedFrame {
+                message,
+                made_at: now,
+            });
         Box::new(Self {
             binding: SessionBinding {
                 session: saved.session,
@@ -473,12 +576,18 @@ impl Link {
             last_call: saved.last_call,
             events: Events::restore(&mut saved, now),
             seen: restore_view(&saved),
+            survey: Survey::default(),
+            history: History::restore(&saved.history),
+            inputs: InputBuffer::restore(saved.inputs.unwrap_or_default()),
             frame_stream: saved.frame_stream.unwrap_or_else(|| ids.id()),
-            frames: Outbox::resume(saved.frame_floor, saved.frames),
+            frames: Outbox::resume(saved.frame_floor, frames),
+            pace: FramePace::default(),
+            confirmed_call: saved.last_call,
             schema_digest: saved.schema_digest,
             in_sync: saved.in_sync,
             tick: saved.tick,
-            framed_at: saved.framed_at,
+            // The last shard's clock may have been ahead of this one's.
+            framed_at: saved.framed_at.min(now),
             heard_at: now,
         })
     }
@@ -541,4 +650,25 @@ fn restore_view(saved: &wire::Link) -> Vec<Option<Seen>> {
         }));
     }
     view
+}
+
+#[cfg(test)]
+mod tests {
+    use cellmesh_proto::ShardId;
+
+    use super::*;
+    use crate::shard::domain::Generation;
+
+    #[test]
+    fn skipped_ticks_count_on_through_a_snapshot() {
+        let ids = &mut IdGenerator::new(ShardId(1), Generation(1), 0, 0);
+        let mut link = Link::new(SessionBinding::default(), ids, 0);
+        link.tick = 10;
+        link.pace.can_skip_ticks = true;
+        link.pace.skipped_ticks = 3;
+
+        let mut moved = Link::restore(link.snapshot(), Continuity::Exact, ids, 0);
+        moved.pass_skipped_ticks(0);
+        assert_eq!(moved.tick, 13);
+    }
 }

@@ -8,19 +8,30 @@
 //! | [`changes`] | What viewers know of an entity, and what this step adds |
 //! | [`interest`] | Who sees whom in a cell, and the hooks for that |
 //! | [`composer`] | One client's frame in a cell, within its budget |
+//! | [`hot_rows`] | What the composer reads most of each entity |
+//! | [`survey`] | Which buildings in view the composer may skip |
+//! | [`pace`] | Which ticks have no frame for a client that is behind |
 //! | [`frames`] | Making and sending a step's frames, and their receipts |
 //! | [`link`], [`events`] | One part's end of a client's session |
 //! | [`client_calls`] | Calls and replies to clients |
+//! | [`inputs`] | A client's inputs, until the tick that plays each |
+//! | [`rewind`] | The poses that a client has lately been shown |
 
 mod changes;
 mod client_calls;
 mod composer;
 mod events;
 mod frames;
+mod hot_rows;
+mod inputs;
 mod interest;
 mod link;
+mod pace;
+mod rewind;
 mod scope;
+mod survey;
 
+use bytes::BytesMut;
 use cellmesh_proto::{
     Micros,
     shard::{Id, shard_state},
@@ -35,8 +46,10 @@ pub(crate) use self::{
     frames::{
         check_links, close_watch_link, make_frames, send_frames, take_frame_receipt, wake_at,
     },
+    inputs::{begin_player_inputs, buffer_input, end_player_inputs, input_named},
     interest::{pass_on_last_broadcasts, remember_view, run_view_hooks},
     link::{ClientCall, Link, Links, SessionBinding, link_of},
+    rewind::DrawnView,
 };
 use super::{
     domain::{Continuity, Malformed, required},
@@ -47,7 +60,9 @@ use super::{
 pub(crate) struct Replication {
     closing_links: Vec<ClosingLink>,
     /// Kept between ticks only for its memory.
-    hot_rows: composer::HotRows,
+    hot_rows: hot_rows::HotRows,
+    /// The frames of a cell are slices of this, so that a tick takes few allocations.
+    frame_buffer: BytesMut,
 }
 
 /// The link of a watch that has ended, until the gate has its last frames.

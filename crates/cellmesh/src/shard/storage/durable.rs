@@ -11,7 +11,7 @@ use prost::Message;
 use super::{DurableCall, DurableKind, commits, outbox, outcomes};
 use crate::{
     Caller, Fault, Refusal, data,
-    function::Input,
+    function::Incoming,
     message::Topic,
     shard::{
         Shard, base,
@@ -44,7 +44,7 @@ pub(crate) fn send_durably(shard: &mut Shard, mut call: DurableCall, trace: &Tra
 }
 
 /// Acts on a row whose destination is here, or does not exist.
-pub(crate) fn take_durable(shard: &mut Shard, call: DurableCall) {
+pub(crate) fn take_durable(shard: &mut Shard, mut call: DurableCall) {
     // While its entity was loading, a second fetch may have brought the row again.
     if shard.storage.outbox.get(call.id).is_some() {
         return;
@@ -53,12 +53,17 @@ pub(crate) fn take_durable(shard: &mut Shard, call: DurableCall) {
     if shard.world.resident(destination).is_some() {
         shard.world.entities.visit(destination.id).committed_version = shard.world.version();
     }
+    call.trace = shard
+        .observation
+        .report_delivery(&call.trace, destination.id);
     if call.outcome.is_some() {
         outcomes::take(shard, call);
         return;
     }
 
     let result = run(shard, &call);
+    call.trace = shard.observation.after_handler(&call.trace);
+    shard.observation.awaits_commit(&call.trace);
     if call.kind == DurableKind::Timer {
         end_timer(shard, call, result.err());
     } else if result.is_err() || call.wants_reply || call.relay.is_some() {
@@ -133,7 +138,7 @@ fn run_handler(shard: &mut Shard, durable: &DurableCall, caller: Caller) -> Call
         to.id,
         Topic::Call,
         &call.name,
-        Input::new(&call.args, caller, None),
+        Incoming::new(&call.args, caller, None),
         trace,
     )?;
     Ok(reply.expect("only a handler that takes a Responder gives no reply"))
@@ -181,7 +186,7 @@ pub(crate) fn cancel_durable_timer(shard: &mut Shard, id: Id, timer: Id) {
 }
 
 /// Tries a timer again if its handler has not run, since a later version of the game may mend that.
-fn end_timer(shard: &mut Shard, row: DurableCall, refusal: Option<Refusal>) {
+fn end_timer(shard: &mut Shard, mut row: DurableCall, refusal: Option<Refusal>) {
     use Fault::{BadArguments, InternalError, Overloaded, UnknownCall};
 
     let fault = refusal.and_then(|refusal| refusal.cause());
@@ -190,6 +195,7 @@ fn end_timer(shard: &mut Shard, row: DurableCall, refusal: Option<Refusal>) {
         Some(InternalError | Overloaded | UnknownCall | BadArguments)
     ) || shard.storage.has_unknown_kind(row.to)
     {
+        row.trace.clear();
         set_timer(shard, row, shard.world.utc() + TIMER_RETRY_DELAY);
         commits::save_soon(shard);
     } else {

@@ -11,23 +11,30 @@
 //! | [`durable`], [`outcomes`] | A durable call's way there, and its way back |
 //! | [`journal`] | Requests that get no answer |
 //! | [`budget`] | How much each sender may have waiting |
+//! | [`part`] | One part of an entity, as its record has it |
 //! | [`records`], [`restore`] | The shard as records, and from them |
+//! | [`delta`] | A snapshot that builds on an earlier one |
 //! | [`projection`] | What SQL shows of an entity to queries |
 
 mod budget;
 mod commits;
+mod delta;
 mod durable;
 mod durable_call;
 mod journal;
 mod outbox;
 mod outcomes;
+mod part;
 mod projection;
 mod records;
 mod restore;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::atomic::{AtomicU64, Ordering},
+};
 
-use cellmesh_proto::shard::{EntityState, ExternalRequest, Id, Part, Residence};
+use cellmesh_proto::shard::{ExternalRequest, Id, Part, Residence};
 
 pub(crate) use self::{
     budget::{is_over_budget, on_account_of},
@@ -37,11 +44,9 @@ pub(crate) use self::{
     journal::{add_to_journal, file_journal, file_unanswered, forget_destroyed, record_visit},
     outbox::{fetch_calls, file_at_home, pass_on, take_fetched},
     outcomes::release_parked_outcomes,
-    records::{
-        Detail, Extent, Unreadable, decode_entity, encode_entity, entity_state, first_records,
-        records,
-    },
-    restore::{Decoded, build_entity, open, restore_base_part},
+    part::{Decoded, Detail, SavedPart},
+    records::{Extent, Unreadable, decode_part, encode_part, first_records, records},
+    restore::{open, restore_base_part},
 };
 use super::{
     Shard, base,
@@ -54,6 +59,8 @@ pub(crate) struct Storage {
     last_commit: Version,
     /// The last version that SQL has.
     stored_version: Version,
+    /// The last version whose records the host has taken. It takes them through a shared reference.
+    recorded_version: AtomicU64,
     /// Rises with each commit that a function makes.
     commit_count: u64,
     /// The messages that wait for SQL, the oldest first.
@@ -79,7 +86,7 @@ struct Tombstone {
 pub(crate) struct UnknownPart {
     pub(crate) hop: Hop,
     pub(crate) residence: Residence,
-    pub(crate) state: EntityState,
+    pub(crate) saved: SavedPart,
     pub(crate) changed_version: Version,
 }
 
@@ -95,6 +102,11 @@ impl Storage {
 
     pub(crate) fn stored_version(&self) -> Version {
         self.stored_version
+    }
+
+    /// Whether a save or a snapshot may have what was done in a version.
+    pub(crate) fn has_recorded(&self, version: Version) -> bool {
+        version.0 <= self.recorded_version.load(Ordering::Relaxed)
     }
 
     pub(crate) fn commit_count(&self) -> u64 {

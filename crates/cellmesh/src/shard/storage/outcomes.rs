@@ -20,13 +20,14 @@ use prost::Message;
 use super::{DurableCall, DurableKind, durable_call::Outcome, outbox};
 use crate::{
     AskId, Caller, data,
-    function::{Failure, Input},
+    function::{Failure, Incoming},
     ids::Side,
     message::Settled,
     outside,
     shard::{
         Shard, base,
         execution::{self, CallResult},
+        observation::Label,
         world::World,
     },
 };
@@ -112,6 +113,10 @@ fn handle(shard: &mut Shard, mut durable: DurableCall, result: CallResult) {
     let message = data::encode(&settled);
 
     let mut handled_by = outcome_of(&durable).handled_by.clone();
+    let label = Label {
+        topic: durable.outcome_topic(),
+        name: &durable.call.name,
+    };
     let mut must_retry = false;
     for handler in layout.handlers(durable.outcome_topic(), &durable.call.name) {
         let path = shard.world.blueprint.functions[handler.binding.function].path;
@@ -121,8 +126,9 @@ fn handle(shard: &mut Shard, mut durable: DurableCall, result: CallResult) {
         match execution::run_handler(
             shard,
             id,
+            label,
             &handler.binding,
-            Input::from_engine(&message),
+            Incoming::from_engine(&message),
             trace,
         ) {
             Ok(_) | Err(Failure::Refused(_)) => handled_by.push(path.to_owned()),
@@ -232,7 +238,8 @@ fn finish(shard: &mut Shard, durable: &DurableCall, result: CallResult) {
         } else {
             shard.world.stand_in()
         };
-        execution::respond(shard, from, asker, result, &durable.trace);
+        let trace = shard.observation.after_handler(&durable.trace);
+        execution::respond(shard, from, asker, result, &trace);
     }
     outbox::delete(shard, durable);
 }

@@ -1,10 +1,18 @@
 //! What SQL shows of an entity to queries and to people. It goes with each save.
 
+use std::collections::BTreeSet;
+
 use bytes::Bytes;
-use cellmesh_proto::shard::{EntityState, Projection, projection::IndexKey};
+use cellmesh_proto::{
+    player_names,
+    shard::{Projection, projection::IndexKey},
+};
 use prost::Message;
 
+use super::SavedPart;
 use crate::{
+    blueprint::ACCOUNT,
+    data::{Reader, Writer},
     outside::keys,
     shard::{
         Shard,
@@ -32,7 +40,9 @@ pub(super) fn of_running(shard: &Shard, entity: EntityRef<'_>) -> Bytes {
     projection.online = entity.control.is_some();
     projection.public = components.encode(Selection::Profile, None);
     // An earlier version of the game may have had indexes that this one lacks.
-    projection.replaces_keys = !layout.indexes.is_empty() || base.is_reprojecting();
+    projection.replaces_keys =
+        !layout.indexes.is_empty() || !layout.player_names.is_empty() || base.is_reprojecting();
+    projection.keys = name_keys(entity);
     for index in &layout.indexes {
         let Some(component) = components.get(index.slot) else {
             continue;
@@ -50,11 +60,35 @@ pub(super) fn of_running(shard: &Shard, entity: EntityRef<'_>) -> Bytes {
     projection.encode_to_vec().into()
 }
 
+/// An entity that is neither an account nor owned by one is no player, and has none.
+fn name_keys(entity: EntityRef<'_>) -> Vec<IndexKey> {
+    if entity.kind() != ACCOUNT && entity.base().owner.is_none() {
+        return Vec::new();
+    }
+    let mut keys = BTreeSet::new();
+    for &(slot, index) in &entity.layout().player_names {
+        let Some(component) = entity.components().get(slot) else {
+            continue;
+        };
+        // The field may be of any type that is stored as text.
+        let mut writer = Writer::default();
+        component.field(index).write(&mut writer);
+        let encoded = writer.finish();
+        let name = Reader::new(&encoded).str().unwrap_or_default();
+        keys.extend(player_names::keys(name, entity.id()));
+    }
+    let index_key = |key: Vec<u8>| IndexKey {
+        index: player_names::INDEX,
+        key: key.into(),
+    };
+    keys.into_iter().map(index_key).collect()
+}
+
 /// An offline cell part has only its persisted fields.
-pub(super) fn of_offline(state: &EntityState) -> Bytes {
+pub(super) fn of_offline(part: &SavedPart) -> Bytes {
     let projection = Projection {
-        kind: state.kind.clone(),
-        fields: state.components.clone(),
+        kind: part.kind.clone(),
+        fields: part.components.clone(),
         ..Projection::default()
     };
     projection.encode_to_vec().into()

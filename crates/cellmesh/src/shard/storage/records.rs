@@ -1,6 +1,6 @@
 //! A shard as records. A snapshot, a checkpoint and a row in SQL are all made of these.
 
-use std::convert::Infallible;
+use std::{convert::Infallible, sync::atomic::Ordering};
 
 use bytes::Bytes;
 use cellmesh_proto::{
@@ -9,18 +9,14 @@ use cellmesh_proto::{
 };
 use prost::Message;
 
-use super::{commits, projection};
+use super::{Detail, SavedPart, commits, delta, projection};
 use crate::{
     data::DataError,
-    ids::Side,
     shard::{
         Role, Shard, base,
-        domain::{Address, Hop, Malformed, Place, Version},
-        entities::{EntityRef, Presence, Selection},
-        execution,
-        replication::Link,
+        domain::{Address, Hop, Malformed, Version},
+        entities::EntityRef,
         threads,
-        world::World,
     },
 };
 
@@ -47,23 +43,15 @@ pub(crate) enum Extent {
     Since(Version),
     /// All, and in such detail that the shard goes on exactly.
     Snapshot,
-}
-
-/// How much of an entity a record holds.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Detail {
-    /// What outlives a logout.
-    Persisted,
-    /// All but what clients have seen.
-    Checkpoint,
-    Exact,
+    /// A [delta]: what a reader lacks who has the snapshot of a version.
+    Delta(Version),
 }
 
 impl Extent {
     fn since(self) -> Option<Version> {
         match self {
             Self::Since(version) => Some(version),
-            Self::Snapshot => None,
+            Self::Snapshot | Self::Delta(_) => None,
         }
     }
 
@@ -80,7 +68,7 @@ impl Extent {
         changed_version: Version,
         body: Body,
     ) -> Record {
-        let changed_version = if let Self::Snapshot = self {
+        let changed_version = if self.since().is_none() {
             changed_version
         } else {
             Version::default()
@@ -105,8 +93,8 @@ fn encode(body: Body, changed_version: Version) -> Bytes {
     .into()
 }
 
-pub(crate) fn encode_entity(state: EntityState) -> Bytes {
-    encode(Body::Entity(state), Version::default())
+pub(crate) fn encode_part(part: SavedPart) -> Bytes {
+    encode(Body::Entity(part.into()), Version::default())
 }
 
 pub(super) fn decode(data: &[u8]) -> Result<Stored, Unreadable> {
@@ -118,9 +106,9 @@ pub(super) fn decode(data: &[u8]) -> Result<Stored, Unreadable> {
     Ok(stored)
 }
 
-pub(crate) fn decode_entity(data: Bytes) -> Result<EntityState, Unreadable> {
-    match decode(&data)?.body {
-        Some(Body::Entity(state)) => Ok(state),
+pub(crate) fn decode_part(data: &[u8]) -> Result<SavedPart, Unreadable> {
+    match decode(data)?.body {
+        Some(Body::Entity(state)) => Ok(state.try_into()?),
         _ => Err(Unreadable::Misplaced),
     }
 }
@@ -129,7 +117,7 @@ pub(crate) fn decode_entity(data: Bytes) -> Result<EntityState, Unreadable> {
 pub(crate) fn first_records(
     cell: ShardId,
     state: ShardState,
-    own_entity: Option<EntityState>,
+    own_entity: Option<SavedPart>,
 ) -> Vec<Record> {
     let record = |address, body| {
         Extent::Snapshot.record(
@@ -142,13 +130,16 @@ pub(crate) fn first_records(
     };
     let mut records = vec![record(Address::shard(cell), Body::Shard(Box::new(state)))];
     records.extend(
-        own_entity.map(|state| record(Address::cell(Id::of_shard(cell)), Body::Entity(state))),
+        own_entity.map(|part| record(Address::cell(Id::of_shard(cell)), Body::Entity(part.into()))),
     );
     records
 }
 
 pub(crate) fn records(shard: &Shard, extent: Extent) -> Records {
     let world = &shard.world;
+    let recorded_version = &shard.storage.recorded_version;
+    recorded_version.store(world.version().0, Ordering::Relaxed);
+
     // A part that runs unclaimed is not this shard's in SQL. Only a move takes it along.
     let is_own = |id: Id| extent.since().is_none() || !shard.handoffs.is_unclaimed(id);
     let own = Body::Shard(Box::new(shard_state(shard, extent)));
@@ -167,6 +158,11 @@ pub(crate) fn records(shard: &Shard, extent: Extent) -> Records {
             .filter(|entity| is_own(entity.id()))
             .collect(),
         Extent::Snapshot => world.entities.iter().collect(),
+        Extent::Delta(version) => world
+            .entities
+            .iter()
+            .filter(|entity| delta::needs_record(*entity, version))
+            .collect(),
     };
     records.reserve(entities.len());
     let Ok(()) = threads::map_in_order(
@@ -185,7 +181,7 @@ pub(crate) fn records(shard: &Shard, extent: Extent) -> Records {
         .flat_map(|base| base.offline_parts())
     {
         if extent.includes(part.changed_version) {
-            let body = Body::Entity(part.state.clone());
+            let body = Body::Entity(part.saved.clone().into());
             let record = extent.record(
                 Address::cell(id),
                 part.hop,
@@ -194,7 +190,7 @@ pub(crate) fn records(shard: &Shard, extent: Extent) -> Records {
                 body,
             );
             records.push(Record {
-                projection: projection::of_offline(&part.state),
+                projection: projection::of_offline(&part.saved),
                 ..record
             });
         }
@@ -232,7 +228,7 @@ pub(crate) fn records(shard: &Shard, extent: Extent) -> Records {
                 part.hop,
                 part.residence,
                 part.changed_version,
-                Body::Entity(part.state.clone()),
+                Body::Entity(part.saved.clone().into()),
             ));
         }
     }
@@ -249,6 +245,7 @@ pub(crate) fn records(shard: &Shard, extent: Extent) -> Records {
     Records {
         version: world.version().0,
         records,
+        rows: matches!(extent, Extent::Delta(_)).then(|| world.entities.encode_rows()),
         calls: calls.cloned().collect(),
         settled_version: shard.handoffs.settled_version(world.version()).0,
         complete_projections: complete_projections
@@ -258,94 +255,25 @@ pub(crate) fn records(shard: &Shard, extent: Extent) -> Records {
 
 fn entity_record(shard: &Shard, entity: EntityRef<'_>, extent: Extent) -> Record {
     let (residence, detail) = match extent {
-        Extent::Snapshot => (Residence::Live, Detail::Exact),
+        Extent::Snapshot | Extent::Delta(_) => (Residence::Live, Detail::Exact),
         Extent::Since(_) if base::can_unload(shard, entity) => (Residence::Idle, Detail::Persisted),
         Extent::Since(_) => (Residence::Live, Detail::Checkpoint),
     };
     let address = shard.world.address(entity.id());
-    let mut state = entity_state(&shard.world, entity, detail);
-    state.streams = Some(shard.mail.save_streams(address));
+    let mut part = SavedPart::of(&shard.world, entity, detail);
+    part.streams = Some(shard.mail.save_streams(address));
 
     let mut record = extent.record(
         address,
         entity.hop,
         residence,
         entity.changed_version(),
-        Body::Entity(state),
+        Body::Entity(part.into()),
     );
     if detail != Detail::Exact {
         record.projection = projection::of_running(shard, entity);
     }
     record
-}
-
-/// An entity without its streams.
-pub(crate) fn entity_state(world: &World, entity: EntityRef<'_>, detail: Detail) -> EntityState {
-    let is_cell = world.side() == Side::Cell;
-    let selection = if detail == Detail::Persisted {
-        Selection::Persisted
-    } else {
-        Selection::All
-    };
-    let place = Place {
-        space: world.first_cell,
-        position: entity.pose().position,
-        facing: entity.pose().facing,
-    };
-    let mut state = EntityState {
-        kind: entity.layout().kind_name.to_owned(),
-        components: entity
-            .components()
-            .encode(selection, entity.unknown_fields.as_deref()),
-        relations: entity.relations.save(),
-        base: entity.base.as_ref().map(|base| Box::new(base.save())),
-        place: is_cell.then(|| place.into()),
-        ..EntityState::default()
-    };
-    if detail == Detail::Persisted {
-        let Presence {
-            entry, return_to, ..
-        } = entity.presence;
-        state.presence = Some(
-            Presence {
-                entry,
-                return_to,
-                ..Presence::default()
-            }
-            .into(),
-        );
-        return state;
-    }
-
-    execution::save_timers(&entity.timers, &mut state);
-    state.control = entity
-        .control
-        .as_deref()
-        .map(|control| Box::new(control.clone().into()));
-    state.presence = (entity.presence != Presence::default()).then(|| entity.presence.into());
-    state.view = entity.view.iter().flat_map(|id| id.to_bytes()).collect();
-
-    let save = |link: &Link| {
-        if detail == Detail::Exact {
-            link.snapshot()
-        } else {
-            link.checkpoint()
-        }
-    };
-    let links = &entity.runtime.links;
-    state.link = links.own.as_deref().map(save).map(Box::new);
-    state.cell_link = links.offline_cell.as_deref().map(save).map(Box::new);
-    state.watch_links = links.watches.values().map(|link| save(link)).collect();
-
-    if detail == Detail::Exact {
-        state.throttles = entity.runtime.replicated.save_throttles(entity.layout());
-        state.revision = if is_cell {
-            entity.runtime.replicated.revision()
-        } else {
-            0
-        };
-    }
-    state
 }
 
 /// The shard's own record, to which each folder adds its part.
@@ -371,9 +299,11 @@ fn shard_state(shard: &Shard, extent: Extent) -> ShardState {
         ..ShardState::default()
     };
     shard.schedule.save(&mut state);
-    shard
-        .mail
-        .save(&mut state, |address| world.resident(address).is_some());
+    let has_own_record = |address| match (world.resident(address), extent) {
+        (Some(entity), Extent::Delta(version)) => delta::needs_record(entity, version),
+        (entity, _) => entity.is_some(),
+    };
+    shard.mail.save(&mut state, has_own_record);
     match &shard.role {
         Role::Base(base) => base.save(&mut state, &world.blueprint),
         Role::Cell(cell) => cell.save(&mut state, world, extent.since().is_none()),

@@ -1,63 +1,34 @@
 //! A shard from its records. One way serves a new shard, a recovery, a move and a reload.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use cellmesh_proto::{
     ShardId,
     shard::{
-        self as wire, EntityState, Id, Part, Record, Records, Residence, Seed, ShardState, Stored,
-        stored::Body,
+        self as wire, Id, Part, Record, Records, Residence, Seed, ShardState, Stored, stored::Body,
     },
 };
 
 use super::{
-    Storage, UnknownPart, Unreadable, add_tombstone_at, commits,
-    records::{self},
+    Decoded, SavedPart, Storage, UnknownPart, Unreadable, add_tombstone_at, commits, delta, records,
 };
 use crate::{
-    Pose,
     blueprint::Blueprint,
     ids::Side,
     shard::{
         Role, Shard,
-        base::{self, Base, BaseState},
+        base::Base,
         cell::{self, Cell},
-        domain::{
-            Address, Continuity, Generation, Hop, NO_TRACE, Place, Version, optional, required,
-        },
-        entities::{Components, Entities, Entity, NewEntity, Resources},
+        domain::{Address, Continuity, Generation, Hop, Malformed, NO_TRACE, Version, required},
+        entities::{Entities, Resources, decode_rows},
         execution::{self, Execution},
-        handoff,
-        mail::{self, Relations},
-        replication::{Link, Links, Replicated},
+        ground::Ground,
+        handoff, mail,
         step::Schedule,
         threads,
         world::{IdGenerator, World},
     },
 };
-
-/// An entity's components, which show that this version of the game can read them.
-pub(crate) struct Decoded {
-    kind: usize,
-    components: Components,
-}
-
-impl Decoded {
-    pub(crate) fn new(
-        blueprint: &Blueprint,
-        side: Side,
-        state: &EntityState,
-    ) -> Result<Self, Unreadable> {
-        let kind = blueprint
-            .kind_named(&state.kind)
-            .ok_or_else(|| Unreadable::UnknownKind(state.kind.clone()))?;
-        let components = Components::decode(blueprint.kinds[kind].layout(side), &state.components);
-        Ok(Self {
-            kind,
-            components: components.map_err(|error| Unreadable::Field(state.kind.clone(), error))?,
-        })
-    }
-}
 
 /// As much of a record as can be read without the shard, and so on any thread.
 struct ReadRecord {
@@ -65,9 +36,16 @@ struct ReadRecord {
     hop: Hop,
     residence: Residence,
     changed_version: Version,
-    body: Body,
-    /// Only in a cell. A failure waits until the entity must run, since its kind may just be unknown.
-    decoded: Option<Decoded>,
+    content: Content,
+}
+
+#[expect(clippy::large_enum_variant, reason = "nearly all records are parts")]
+enum Content {
+    Gone,
+    /// A cell reads the components too. A failure waits until the entity must run, since its kind
+    /// may just be unknown.
+    Part(SavedPart, Option<Decoded>),
+    Departure(wire::Departure),
 }
 
 impl ReadRecord {
@@ -77,26 +55,35 @@ impl ReadRecord {
             changed_version,
             ..
         } = records::decode(&record.data)?;
-        let body = body.ok_or(Unreadable::Misplaced)?;
-        let decoded = match &body {
-            Body::Entity(state) if side == Side::Cell => Decoded::new(blueprint, side, state).ok(),
-            _ => None,
+        let content = match body {
+            _ if record.residence() == Residence::Gone => Content::Gone,
+            Some(Body::Entity(state)) => {
+                let part = SavedPart::try_from(state)?;
+                let decoded = match side {
+                    Side::Cell => part.decode(blueprint, side).ok(),
+                    Side::Base => None,
+                };
+                Content::Part(part, decoded)
+            }
+            Some(Body::Departure(frozen)) => Content::Departure(frozen),
+            Some(Body::Shard(_) | Body::Call(_)) | None => return Err(Unreadable::Misplaced),
         };
         Ok(Self {
             address: required(record.address, "a record's address")?,
             hop: Hop(record.hop),
             residence: record.residence(),
             changed_version: Version(changed_version),
-            body,
-            decoded,
+            content,
         })
     }
 }
 
+/// `copy` is the shard that a [delta] builds on, and is left empty.
 pub(crate) fn open(
     blueprint: Arc<Blueprint>,
     seed: Seed,
     stored: Records,
+    copy: Option<&mut Shard>,
 ) -> Result<Shard, Unreadable> {
     threads::limit(seed.cpus);
     let part_of = |record: &Record| record.address.map(|address| address.part());
@@ -126,6 +113,10 @@ pub(crate) fn open(
 
     // What is restored or made here counts as the work of the next step.
     let mut shard = empty_shard(blueprint, seed, &state, version.next(), continuity);
+    if let Some(rows) = &stored.rows {
+        let copy = copy.ok_or(Malformed("the snapshot that it builds on"))?;
+        delta::take_over_unchanged(&mut shard, copy, &stored, rows)?;
+    }
     restore_own(&mut shard, state, continuity)?;
     shard.storage.outbox.restore(stored.calls)?;
 
@@ -138,6 +129,17 @@ pub(crate) fn open(
         |record| ReadRecord::new(record, &blueprint, side),
         |record| restore_record(&mut shard, record?, continuity),
     )?;
+
+    // A building of a kind that this version lacks keeps its tiles for the version that has it.
+    for part in shard.storage.unknown_kinds.values() {
+        shard.world.ground.set_built(&part.saved.footprint, true);
+    }
+    if let Some(rows) = &stored.rows {
+        shard
+            .world
+            .entities
+            .sort_rows(decode_rows(rows).map(|row| row.id));
+    }
 
     // A recovery saves all that it has read, which may be idle by now. A base shard also saves
     // itself, since the crash may have lost the save which said that a reprojection is complete.
@@ -178,7 +180,12 @@ fn empty_shard(
     let space_index = shard
         .is_cell()
         .then(|| known_space.unwrap_or(blueprint.spaces.len()));
-    let space = space_index.map(|index| blueprint.spaces.get(index).unwrap_or(&blueprint.vacant));
+    let space = space_index.map(|index| {
+        blueprint
+            .spaces
+            .get(index)
+            .unwrap_or(&blueprint.missing_space)
+    });
 
     let generation = Generation(seed.generation);
     let ids = match continuity {
@@ -186,7 +193,7 @@ fn empty_shard(
         Continuity::RolledBack => IdGenerator::new(shard, generation, 0, shard.0 ^ seed.now),
     };
     let role = if shard.is_cell() {
-        Role::Cell(Box::new(Cell::new(seed.pod)))
+        Role::Cell(Box::new(Cell::new(seed.pod.clone())))
     } else {
         Role::Base(Box::new(Base::restore(state, &blueprint)))
     };
@@ -199,6 +206,7 @@ fn empty_shard(
         replication: Default::default(),
         handoffs: Default::default(),
         storage: Storage::default(),
+        observation: Default::default(),
         out: Default::default(),
         world: World {
             entities: Entities::new(&blueprint, space, Id::of_shard(first_cell), version),
@@ -210,11 +218,13 @@ fn empty_shard(
             space: space_index,
             now: seed.now.max(state.now),
             utc_lag: 0,
+            clock_was_read: Default::default(),
             ids,
-            changed_grid: None,
+            ground: Ground::of(space),
             cells: Vec::new(),
             blueprint,
         },
+        seed,
     }
 }
 
@@ -266,8 +276,7 @@ fn restore_record(
         address,
         hop,
         residence,
-        body,
-        decoded,
+        content,
         ..
     } = record;
     let id = address.id;
@@ -276,29 +285,26 @@ fn restore_record(
     } else {
         shard.world.version()
     };
-    match body {
-        _ if residence == Residence::Gone => add_tombstone_at(shard, address, hop, changed_version),
-        Body::Entity(state) if !can_run(&shard.world, id, &state) => {
-            shard.storage.keep_unknown_kind(
-                address,
-                UnknownPart {
-                    hop,
-                    residence,
-                    state,
-                    changed_version,
-                },
-            );
+    match content {
+        Content::Gone => add_tombstone_at(shard, address, hop, changed_version),
+        Content::Part(saved, _) if !can_run(&shard.world, id, &saved) => {
+            let part = UnknownPart {
+                hop,
+                residence,
+                saved,
+                changed_version,
+            };
+            shard.storage.keep_unknown_kind(address, part);
         }
-        Body::Entity(state) if address.part == Part::Base => {
-            restore_base_part(shard, id, state, continuity)?
+        Content::Part(part, _) if address.part == Part::Base => {
+            restore_base_part(shard, id, part, continuity)?
         }
-        Body::Entity(state) => {
-            handoff::arrive(shard, id, hop, state, decoded, continuity, &NO_TRACE)?
+        Content::Part(part, decoded) => {
+            handoff::arrive(shard, id, hop, part, decoded, continuity, &NO_TRACE)?
         }
-        Body::Departure(frozen) => {
+        Content::Departure(frozen) => {
             handoff::restore_departure(shard, id, hop, frozen, changed_version, continuity)
         }
-        Body::Shard(_) | Body::Call(_) => return Err(Unreadable::Misplaced),
     }
 
     if shard.world.resident(address).is_some() {
@@ -312,24 +318,25 @@ fn restore_record(
     Ok(())
 }
 
-/// A vacant cell runs only its players, to send them away. A space's own entity of an unknown kind
+/// A cell that lacks its space runs only its players, to send them away.
+/// A space's own entity of an unknown kind
 /// is an error, since the space cannot do without it.
-fn can_run(world: &World, id: Id, state: &EntityState) -> bool {
-    if world.is_vacant() && !id.has_base() {
+fn can_run(world: &World, id: Id, part: &SavedPart) -> bool {
+    if world.lacks_space() && !id.has_base() {
         return false;
     }
-    !base::has_unknown_kind(&world.blueprint, state) || id == world.own_id()
+    !part.has_unknown_kind(&world.blueprint) || id == world.own_id()
 }
 
 pub(crate) fn restore_base_part(
     shard: &mut Shard,
     id: Id,
-    mut state: EntityState,
+    mut part: SavedPart,
     continuity: Continuity,
 ) -> Result<(), Unreadable> {
-    let streams = state.streams.take();
-    let stored_components = state.components.clone();
-    let entity = build_entity(shard, state, None, continuity)?;
+    let streams = part.streams.take();
+    let stored_components = part.components.clone();
+    let entity = part.into_entity(shard, None, continuity)?;
     shard
         .mail
         .restore_streams(streams, continuity, shard.world.now)?;
@@ -340,71 +347,4 @@ pub(crate) fn restore_base_part(
         execution::queue_installed_hooks(shard, id, &stored_components);
     }
     Ok(())
-}
-
-/// Makes an entity from its record, without its streams. `decoded` has its components, if those
-/// have been read already.
-pub(crate) fn build_entity(
-    shard: &mut Shard,
-    mut state: EntityState,
-    decoded: Option<Decoded>,
-    continuity: Continuity,
-) -> Result<NewEntity, Unreadable> {
-    let world = &mut shard.world;
-    let Decoded { kind, components } = match decoded {
-        Some(decoded) => decoded,
-        None => Decoded::new(&world.blueprint, world.side(), &state)?,
-    };
-
-    let timers = execution::restore_timers(&mut state, world.layout(kind))?;
-    let (view, _) = state.view.as_chunks();
-    let mut entity = Entity {
-        timers,
-        control: optional(state.control.map(|control| *control))?.map(Box::new),
-        relations: Relations::restore(state.relations)?,
-        presence: state.presence.map(Into::into).unwrap_or_default(),
-        view: view.iter().copied().map(Id::from_bytes).collect(),
-        ..Entity::default()
-    };
-    if let Some(saved) = state.base {
-        let mut base = BaseState::try_from(*saved)?;
-        if continuity == Continuity::RolledBack && entity.control.is_some() {
-            base.pause_resumes(world.now);
-        }
-        entity.base = Some(Box::new(base));
-    }
-
-    let revision = if continuity == Continuity::Exact {
-        state.revision
-    } else {
-        0
-    };
-    entity.runtime.replicated = Replicated::restored(revision, state.throttles);
-    // It is not known whether the entity had a part in the last commit.
-    entity.runtime.committed_version = shard.storage.last_commit;
-
-    let mut link = |saved: wire::Link| Link::restore(saved, continuity, &mut world.ids, world.now);
-    let mut watches = BTreeMap::new();
-    for watch in state.watch_links.into_iter().map(&mut link) {
-        watches.insert(
-            required(watch.binding().client(), "a watch's client")?,
-            watch,
-        );
-    }
-    entity.runtime.links = Links {
-        offline_cell: state.cell_link.map(|saved| link(*saved)),
-        own: state.link.map(|saved| link(*saved)),
-        watches,
-    };
-
-    let pose = state.place.map(Place::from).map(|place| Pose {
-        position: place.position,
-        facing: place.facing,
-    });
-    Ok(NewEntity {
-        kind,
-        pose: pose.unwrap_or_default(),
-        components,
-        state: entity,
-    })
 }

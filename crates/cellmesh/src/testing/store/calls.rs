@@ -12,7 +12,6 @@ use cellmesh_proto::{
 use prost::Message;
 
 use super::Store;
-use crate::testing::BASE_SHARDS;
 
 /// A durable request to an endpoint.
 pub(in crate::testing) struct Outgoing {
@@ -83,7 +82,7 @@ impl Store {
 
     fn file_at_home(&mut self, part: Option<Address>, call: DurableCall) {
         let id = call.id;
-        let holder = Some(part.unwrap_or_default().id().home(BASE_SHARDS).0);
+        let holder = Some(part.unwrap_or_default().id().home(self.base_shards).0);
         let row = CallChange {
             id,
             holder,
@@ -126,7 +125,7 @@ impl Store {
                 holders.insert(holder);
                 continue;
             }
-            let fallback = holder.fallback_home(BASE_SHARDS);
+            let fallback = holder.fallback_home(self.base_shards);
             for row in self.calls.values_mut() {
                 if row.holder == Some(holder.0) {
                     row.holder = Some(fallback.0);

@@ -20,25 +20,25 @@ use prost::Message;
 #[derive(Default)]
 pub(in crate::testing) struct GameData {
     /// Of base parts.
-    projections: BTreeMap<Id, Projection>,
-    /// By the key's space and the key.
-    claims: BTreeMap<(String, String), Claim>,
+    pub(super) projections: BTreeMap<Id, Projection>,
+    /// By the key's digest.
+    pub(super) claims: BTreeMap<[u8; 32], Claim>,
     /// By board, season and entity.
-    scores: BTreeMap<(String, String, Id), Score>,
-    gifts: Vec<Gifts>,
+    pub(super) scores: BTreeMap<(String, String, Id), Score>,
+    pub(super) gifts: Vec<Gifts>,
     events: Vec<(ExternalRequest, AnalyticsEvent)>,
 }
 
-struct Claim {
+pub(super) struct Claim {
     /// Absent once the owner of a claim that is for ever has been destroyed.
-    owner: Option<Id>,
-    is_for_ever: bool,
+    pub(super) owner: Option<Id>,
+    pub(super) is_for_ever: bool,
 }
 
-struct Score {
-    points: i64,
-    reached_at: Micros,
-    label: String,
+pub(super) struct Score {
+    pub(super) points: i64,
+    pub(super) reached_at: Micros,
+    pub(super) label: String,
 }
 
 /// Gift codes that share a reward.
@@ -52,10 +52,10 @@ pub struct GiftBatch {
     pub per_player: usize,
 }
 
-struct Gifts {
-    batch: GiftBatch,
+pub(super) struct Gifts {
+    pub(super) batch: GiftBatch,
     /// Each code that was redeemed, with the player.
-    uses: Vec<(String, Id)>,
+    pub(super) uses: Vec<(String, Id)>,
 }
 
 /// Reading.
@@ -221,8 +221,8 @@ impl GameData {
             Body::Redeem(code) => {
                 return Some(self.redeem(request.account.unwrap_or(entity), code, request.at));
             }
-            Body::Release(Key { space, key, .. }) => {
-                let key = (space, key);
+            Body::Release(key) => {
+                let key = key.digest();
                 if self
                     .claims
                     .get(&key)
@@ -245,16 +245,9 @@ impl GameData {
         None
     }
 
-    fn claim(
-        &mut self,
-        entity: Id,
-        Key {
-            space,
-            key,
-            for_ever,
-        }: Key,
-    ) -> ExternalResult {
-        let key = (space, key);
+    fn claim(&mut self, entity: Id, key: Key) -> ExternalResult {
+        let is_for_ever = key.for_ever;
+        let key = key.digest();
         match self.claims.get(&key) {
             Some(claim) if claim.owner == Some(entity) => {
                 ExternalResult::denial(Cause::AlreadyOwn, "")
@@ -265,7 +258,7 @@ impl GameData {
                     key,
                     Claim {
                         owner: Some(entity),
-                        is_for_ever: for_ever,
+                        is_for_ever,
                     },
                 );
                 ExternalResult::granted()

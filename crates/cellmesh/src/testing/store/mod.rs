@@ -5,6 +5,7 @@
 
 mod calls;
 mod game_data;
+mod import;
 
 use std::collections::BTreeMap;
 
@@ -28,6 +29,7 @@ const SCANNED_MAX: usize = 4;
 /// What SQL would hold.
 #[derive(Default)]
 pub struct Store {
+    pub(super) base_shards: u32,
     shards: BTreeMap<ShardId, ShardRow>,
     records: BTreeMap<Address, Row>,
     calls: BTreeMap<Id, CallChange>,
@@ -57,6 +59,17 @@ struct Row {
 
 #[allow(missing_docs)]
 impl Store {
+    pub fn new(base_shards: u32) -> Self {
+        Self {
+            base_shards,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn all_records(&self) -> impl Iterator<Item = &Record> {
+        self.records.values().map(|row| &row.record)
+    }
+
     pub(super) fn version(&self, shard: ShardId) -> u64 {
         self.shards.get(&shard).map_or(0, |row| row.version)
     }

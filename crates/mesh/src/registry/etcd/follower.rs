@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result};
-use cellmesh_proto::mesh::Member;
+use cellmesh_proto::{MemberId, mesh::Member};
 use etcd_client::{Client, EventType, GetOptions, KeyValue, WatchOptions, WatchStream};
 use prost::Message;
 
@@ -14,9 +14,13 @@ use crate::{SIGNATURE_BYTES, Signer};
 /// the announcement a valid `Member`.
 const SIGNATURE_HEAD: [u8; 2] = [15 << 3 | 2, SIGNATURE_BYTES as u8];
 
+pub(super) fn key_of(prefix: &str, member: MemberId) -> String {
+    format!("{prefix}{:016x}", member.0)
+}
+
 /// The key and the value with which a member announces itself.
 pub fn announcement(prefix: &str, member: &Member, signer: &Signer) -> (String, Vec<u8>) {
-    let key = format!("{prefix}{:016x}", member.id);
+    let key = key_of(prefix, MemberId(member.id));
     let mut value = member.encode_to_vec();
     if signer.is_keyed() {
         value.extend([&SIGNATURE_HEAD[..], &signer.sign(&key, &value)].concat());

@@ -24,7 +24,7 @@ mod follower;
 use std::{convert::Infallible, error::Error as _, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, bail};
-use cellmesh_proto::mesh::Member;
+use cellmesh_proto::{MemberId, mesh::Member};
 use etcd_client::{Client, PutOptions};
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::{
@@ -202,6 +202,8 @@ impl Session {
             lacks_auth,
         } = connection;
         let view = self.node.view.subscribe();
+        let mut expelled = self.node.expelled.clone();
+        expelled.mark_unchanged();
         let follow = async {
             loop {
                 edit(&self.node.view, |view| view.update(follower.members()));
@@ -236,6 +238,7 @@ impl Session {
             failure = follow => failure,
             failure = keep_alive(client.clone(), lease, self.settings.lease) => failure,
             outcome = self.announcer.run(client.clone(), lease, &self.settings.prefix, &self.node) => outcome,
+            never = keep_expelling(client.clone(), &self.settings.prefix, expelled) => match never {},
             outcome = enable_auth, if lacks_auth => outcome,
             outcome = survey => outcome,
         }
@@ -254,6 +257,32 @@ async fn keep_alive(mut client: Client, lease: i64, ttl: Duration) -> Result<()>
         }
         time::sleep(ttl / 5).await;
     }
+}
+
+/// Revokes the lease of each member that this node finds dead. A member that lives after all
+/// notices, and takes a new lease.
+async fn keep_expelling(
+    mut client: Client,
+    prefix: &str,
+    mut expelled: watch::Receiver<Option<MemberId>>,
+) -> Infallible {
+    while expelled.changed().await.is_ok() {
+        let Some(member) = *expelled.borrow_and_update() else {
+            continue;
+        };
+        if let Err(error) = revoke_lease_of(&mut client, follower::key_of(prefix, member)).await {
+            tracing::debug!(%error, "cannot end a dead pod's lease; it will run out instead");
+        }
+    }
+    std::future::pending().await
+}
+
+async fn revoke_lease_of(client: &mut Client, key: String) -> Result<()> {
+    let found = with_timeout(client.get(key, None)).await?;
+    if let Some(entry) = found.kvs().first() {
+        with_timeout(client.lease_revoke(entry.lease())).await?;
+    }
+    Ok(())
 }
 
 /// Writes a node's own key.

@@ -186,7 +186,9 @@ impl Redis {
         if let ConnectionAddr::Tcp(host, port) | ConnectionAddr::TcpTls { host, port, .. } =
             &mut address
         {
-            (*host, *port) = (*chosen).clone();
+            let (chosen_host, chosen_port) = chosen;
+            host.clone_from(chosen_host);
+            *port = *chosen_port;
         }
         Ok(address)
     }
