@@ -28,8 +28,8 @@ pub(crate) struct Inspector {
     /// How many frames in a row have changed no monster. Each may be of a skipped tick, which still has
     /// a frame if it has events, and so leaves no gap in the ticks.
     quiet_frames: u64,
-    /// How many of the last of those have not moved the hero either. Just after a move, a cell may
-    /// fill skipped ticks with empty frames.
+    /// How many of the last of those have not moved the hero either. Until the gate has acknowledged a
+    /// first frame, a cell fills skipped ticks with empty frames.
     empty_frames: u64,
     /// The gold that the purse should hold.
     gold: Option<u64>,

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, marker::PhantomData, time::Duration};
 
 use cellmesh_proto::{
-    CAN_RESUME, Destination, Micros, SECOND,
+    CAN_RESUME, CAN_SKIP_TICKS, Destination, Micros, SECOND,
     client::{Resume, ServerMessage, Welcome, server_message},
     shard::{Id, Login, Mail, MailBatch},
 };
@@ -38,6 +38,8 @@ pub struct Client {
     login: Login,
     base_shards: u32,
     id: Id,
+    /// What it asks for when it next connects.
+    pub(super) capabilities: u64,
     pub(super) session: Session<()>,
     pub(super) line: Line,
     replica: Replica,
@@ -192,7 +194,8 @@ impl Client {
             high: gate as u64,
             low: 1,
         };
-        let session = open_session(id, account, base_shards, &login, None, now);
+        let capabilities = CAN_RESUME | CAN_SKIP_TICKS;
+        let session = open_session(id, account, base_shards, &login, capabilities, None, now);
         Self {
             account,
             base_shards,
@@ -201,6 +204,7 @@ impl Client {
                 ..login
             },
             id,
+            capabilities,
             session,
             line: Line::new(now ^ gate as u64),
             replica: Default::default(),
@@ -225,6 +229,7 @@ impl Client {
             self.account,
             self.base_shards,
             &self.login,
+            self.capabilities,
             self.replica.resume(),
             now,
         );
@@ -442,6 +447,7 @@ fn open_session(
     account: EntityId,
     base_shards: u32,
     login: &Login,
+    capabilities: u64,
     resume: Option<Resume>,
     now: Micros,
 ) -> Session<()> {
@@ -456,7 +462,7 @@ fn open_session(
     let welcome = Welcome {
         entity,
         resume_token,
-        capabilities: CAN_RESUME,
+        capabilities,
         ..Welcome::default()
     };
     let mut session = Session::new(id, account.0, base_shards, welcome, now);

@@ -2,14 +2,19 @@
 
 use std::{ops::Index, time::Duration};
 
-use cellmesh_proto::shard::{self, Id};
+use cellmesh_proto::{
+    CAN_SKIP_TICKS,
+    shard::{self, Id},
+};
 use cellmesh_replica::{Latency, Value};
 
 use super::{
     Client, ClientId, Ticket, World,
     client::{Goodbye, HeldInput},
 };
-use crate::{Call, EntityId, Input, Message, Refusal, data, hooks::Visitor, ids};
+use crate::{
+    Call, EntityId, Input, Message, Refusal, blueprint::micros, data, hooks::Visitor, ids,
+};
 
 /// Long enough for an avatar to load and enter the world, on a network without faults.
 const SETTLING_TIME: Duration = Duration::from_millis(500);
@@ -142,6 +147,14 @@ impl World {
             .set_latency(Latency::new(round_trip, jitter));
     }
 
+    /// Leaves at least `gap` between a client's frames, as a gate does for a slow network. The ticks in
+    /// between are skipped. This lasts until the client resumes.
+    pub fn set_frame_gap(&mut self, client: ClientId, gap: Duration) {
+        self.clients[client.0]
+            .session
+            .set_frame_gap(micros(gap), self.now);
+    }
+
     /// Closes a connection for good. The game learns of the logout as time passes.
     pub fn log_out(&mut self, client: ClientId) {
         self.clients[client.0]
@@ -160,6 +173,13 @@ impl World {
     /// the old gate held is lost. The game learns of the resume as time passes.
     pub fn resume(&mut self, client: ClientId) {
         self.clients[client.0].resume(self.now);
+    }
+
+    /// Like [`resume`](Self::resume), as a client that needs a frame for every tick.
+    #[doc(hidden)]
+    pub fn resume_without_skipping_ticks(&mut self, client: ClientId) {
+        self.clients[client.0].capabilities &= !CAN_SKIP_TICKS;
+        self.resume(client);
     }
 
     /// Freezes a client's gate without telling the game, or unfreezes it.

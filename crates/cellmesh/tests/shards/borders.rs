@@ -273,6 +273,75 @@ fn two_who_walk_together_over_every_border_and_corner_never_lose_sight_or_miss_a
 }
 
 #[test]
+fn skipped_ticks_are_counted_and_lose_no_word_through_crossings_and_moves() {
+    const STRIDE: f32 = 0.5;
+    const TICKS: u64 = 1500;
+
+    let (mut world, clients) = quarters();
+    let (ada, bob) = (clients[0], clients[1]);
+    for (client, offset) in [(ada, 0.0), (bob, 7.0)] {
+        let begin = Begin {
+            seed: 1,
+            at: at(20.0 + offset, 26.0),
+            stride: STRIDE,
+            pace_to: Some(at(140.0 + offset, 146.0)),
+            importance: None,
+        };
+        world.call(client, begin).unwrap();
+    }
+    world.run(SECOND);
+    world.set_frame_gap(ada, 5 * TICK);
+    world.run(SECOND);
+
+    let shown = |world: &World| {
+        let client = &world[ada];
+        let position = client.position(client.entity()).unwrap();
+        (client.replica().tick(), position)
+    };
+    let events_before = world[ada].events().len();
+    let words_before = world[ada].received::<Noted>().len();
+    let mut cells_seen = Vec::new();
+    for round in 0..TICKS {
+        let (tick_before, position_before) = shown(&world);
+        if let Some(cell) = cell_of(&world, ada) {
+            if !cells_seen.contains(&cell) {
+                cells_seen.push(cell);
+            }
+            // The cell often moves twice between two frames, with no receipt in between.
+            if round % 2 == 0 {
+                world.move_shard(cell);
+            }
+        }
+        world.run(TICK);
+
+        let (tick, position) = shown(&world);
+        let ticks = tick - tick_before;
+        let distance = position.distance(position_before);
+        assert!(
+            distance <= (STRIDE + 0.02) * ticks as f32,
+            "round {round}: {distance} m in {ticks} ticks"
+        );
+    }
+    assert!(cells_seen.len() >= 3, "{cells_seen:?}");
+
+    let events = &world[ada].events()[events_before..];
+    let count = |wanted: Event| events.iter().filter(|event| **event == wanted).count() as u64;
+    let bobs_entity = world[bob].entity();
+    assert_eq!(count(Event::Reset(Part::Cell)), 0);
+    assert_eq!(count(Event::Left(bobs_entity.into())), 0);
+    let frames = count(Event::Frame(Part::Cell));
+    assert!((TICKS / 6..TICKS * 3 / 4).contains(&frames), "{frames}");
+
+    let words = &world[ada].received::<Noted>()[words_before..];
+    let from_bob = words.iter().filter(|word| word.by == bobs_entity);
+    let numbers = Vec::from_iter(from_bob.map(|word| word.number));
+    assert!(
+        numbers.len() > 200 && numbers.windows(2).all(|pair| pair[1] == pair[0] + 1),
+        "{numbers:?}"
+    );
+}
+
+#[test]
 fn pacing_on_a_border_changes_no_cell() {
     let (mut world, clients) = quarters();
     let ada = clients[0];

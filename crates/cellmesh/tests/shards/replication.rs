@@ -108,10 +108,21 @@ struct Shout {
     number: u32,
 }
 
-/// The harness's clients cannot skip ticks, and their replicas refuse a frame that does.
 #[test]
 fn a_client_whose_gate_is_behind_misses_no_call_and_catches_up_without_a_reset() {
+    let (world, [behind, other]) = joined(0);
+    fall_behind_and_catch_up(world, behind, other);
+}
+
+/// Its replica refuses a frame that skips a tick.
+#[test]
+fn a_client_that_cannot_skip_ticks_catches_up_too() {
     let (mut world, [behind, other]) = joined(0);
+    world.resume_without_skipping_ticks(behind);
+    fall_behind_and_catch_up(world, behind, other);
+}
+
+fn fall_behind_and_catch_up(mut world: World, behind: ClientId, other: ClientId) {
     let speaker = world[other].entity();
     world.run(SECOND);
     let before = world[behind].events().len();

@@ -521,7 +521,8 @@ impl Link {
             schema_digest: self.schema_digest,
             in_sync: self.in_sync,
             framed_at: self.framed_at,
-            tick: self.tick + self.pace.ticks_to_leave_out(),
+            tick: self.tick,
+            pace: Some(self.pace.save()),
             framed_events: self.events.framed(),
             inputs: self.inputs.save(),
             history: self.history.save(),
@@ -581,7 +582,7 @@ impl Link {
             inputs: InputBuffer::restore(saved.inputs.unwrap_or_default()),
             frame_stream: saved.frame_stream.unwrap_or_else(|| ids.id()),
             frames: Outbox::resume(saved.frame_floor, frames),
-            pace: FramePace::default(),
+            pace: FramePace::restore(saved.pace.unwrap_or_default()),
             confirmed_call: saved.last_call,
             schema_digest: saved.schema_digest,
             in_sync: saved.in_sync,
@@ -660,15 +661,27 @@ mod tests {
     use crate::shard::domain::Generation;
 
     #[test]
-    fn skipped_ticks_count_on_through_a_snapshot() {
-        let ids = &mut IdGenerator::new(ShardId(1), Generation(1), 0, 0);
-        let mut link = Link::new(SessionBinding::default(), ids, 0);
-        link.tick = 10;
-        link.pace.can_skip_ticks = true;
-        link.pace.skipped_ticks = 3;
+    fn a_client_that_cannot_skip_ticks_gets_an_empty_frame_for_each_up_to_a_limit() {
+        for (skipped_ticks, last_tick) in [(3, 13), (50, 30)] {
+            let ids = &mut IdGenerator::new(ShardId(1), Generation(1), 0, 0);
+            let mut link = Link::new(SessionBinding::default(), ids, 0);
+            link.in_sync = true;
+            link.tick = 10;
+            link.pace.skipped_ticks = skipped_ticks;
 
-        let mut moved = Link::restore(link.snapshot(), Continuity::Exact, ids, 0);
-        moved.pass_skipped_ticks(0);
-        assert_eq!(moved.tick, 13);
+            let mut moved = Link::restore(link.snapshot(), Continuity::Exact, ids, 0);
+            moved.pass_skipped_ticks(0);
+
+            let frames = moved.snapshot().frames.into_iter();
+            let sent = Vec::from_iter(frames.map(|frame| ServerMessage::decode(frame).unwrap()));
+            let empty_frame = |tick| ServerMessage {
+                body: Some(server_message::Body::Frame(Frame {
+                    part: client::Part::Cell.into(),
+                    tick,
+                    ..Frame::default()
+                })),
+            };
+            assert_eq!(sent, Vec::from_iter((11..=last_tick).map(empty_frame)));
+        }
     }
 }

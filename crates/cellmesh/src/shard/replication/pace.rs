@@ -4,10 +4,13 @@
 //! *skips* ticks: what has changed waits in the world, where it cannot go stale, and not in a queue.
 //! Calls and replies are never put off for that.
 //!
-//! The pace is not saved, since the gate's next receipt brings it back. A snapshot of the link counts
-//! the ticks that have been skipped so far as passed.
+//! The pace goes along with the link in a move or a crossing. A client works out speeds from the ticks
+//! between two frames, so a skipped tick that was forgotten would look like a jump.
 
-use cellmesh_proto::{Micros, SECOND, shard::FrameReceipt};
+use cellmesh_proto::{
+    Micros, SECOND,
+    shard::{self as wire, FrameReceipt},
+};
 
 /// A gate is behind once it has left a frame unacknowledged for this long. That is a few times what
 /// it takes a gate that keeps up.
@@ -30,15 +33,6 @@ impl FramePace {
         self.can_skip_ticks = receipt.can_skip_ticks;
     }
 
-    /// How many ticks the next frame will leave out, as it stands.
-    pub(super) fn ticks_to_leave_out(&self) -> u64 {
-        if self.can_skip_ticks {
-            self.skipped_ticks
-        } else {
-            0
-        }
-    }
-
     /// Whether a tick at this time should have no frame.
     pub(super) fn skips(
         &self,
@@ -49,5 +43,21 @@ impl FramePace {
         let is_gate_behind =
             unacknowledged_since.is_some_and(|since| now > since + UNACKNOWLEDGED_MAX);
         is_gate_behind || now + TICK_JITTER < framed_at + self.frame_gap
+    }
+
+    pub(super) fn save(&self) -> wire::FramePace {
+        wire::FramePace {
+            frame_gap: self.frame_gap,
+            can_skip_ticks: self.can_skip_ticks,
+            skipped_ticks: self.skipped_ticks,
+        }
+    }
+
+    pub(super) fn restore(saved: wire::FramePace) -> Self {
+        Self {
+            frame_gap: saved.frame_gap,
+            can_skip_ticks: saved.can_skip_ticks,
+            skipped_ticks: saved.skipped_ticks,
+        }
     }
 }
