@@ -239,7 +239,7 @@ def main() -> None:
             result = accept(namespace, Pods(namespace, logs), options, browser)
         except Exception:
             say(f"failed; every pod's log is in {logs}")
-            (logs / "pods.txt").write_text(namespace.kubectl("describe", "pods"))
+            (logs / "pods.txt").write_text(namespace.kubectl("describe", "pods,persistentvolumeclaims"))
             (logs / "events.txt").write_text(namespace.kubectl("events"))
             raise
     write_report(report, result)
