@@ -99,7 +99,7 @@ impl Persistence for Store {
     async fn admit(&self, request: Request<AdmitRequest>) -> Answer<Admission> {
         let request = request.into_inner();
         let work = |db: Database| async move { db.admit(request).await };
-        let outcome = self.sql.run(Workload::Saves, work).await?;
+        let outcome = self.sql.run_unless_busy(Workload::Saves, work).await?;
         Ok(Response::new(Admission {
             outcome: Some(outcome),
         }))
@@ -178,7 +178,7 @@ impl Persistence for Store {
         }
         let work = |db: Database| async move { db.read(request).await };
         self.sql
-            .run(Workload::Queries, work)
+            .run_unless_busy(Workload::Queries, work)
             .await
             .map(Response::new)
     }
@@ -206,7 +206,7 @@ impl Persistence for Store {
     async fn open_space(&self, request: Request<Opening>) -> Answer<SpaceStatus> {
         let opening = request.into_inner();
         let work = |db: Database| async move { db.open_space(opening).await };
-        let status = self.sql.run(Workload::Saves, work).await?;
+        let status = self.sql.run_unless_busy(Workload::Saves, work).await?;
         Ok(Response::new(SpaceStatus {
             instance_status: status.into(),
         }))
@@ -215,7 +215,7 @@ impl Persistence for Store {
     async fn find_space(&self, request: Request<FindSpaceRequest>) -> Answer<SpaceStatus> {
         let FindSpaceRequest { shard } = request.into_inner();
         let work = |db: Database| async move { db.find_space(shard).await };
-        let status = self.sql.run(Workload::Saves, work).await?;
+        let status = self.sql.run_unless_busy(Workload::Saves, work).await?;
         Ok(Response::new(SpaceStatus {
             instance_status: status.into(),
         }))
@@ -225,7 +225,7 @@ impl Persistence for Store {
         let ClaimRequest { fence, claims, now } = request.into_inner();
         let work =
             |db: Database| async move { db.claim(fence.unwrap_or_default(), &claims, now).await };
-        let won = self.sql.run(Workload::Saves, work).await??;
+        let won = self.sql.run_unless_busy(Workload::Saves, work).await??;
         Ok(Response::new(ClaimResponse { won }))
     }
 }

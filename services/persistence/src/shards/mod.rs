@@ -253,7 +253,7 @@ impl Shards {
         }
         let entity = request.entity.unwrap_or_default();
         let load = |db: Database| async move { db.load(request.shard, entity).await };
-        let records = self.sql.run(Workload::Saves, load).await?;
+        let records = self.sql.run_unless_busy(Workload::Saves, load).await?;
         Ok(Records {
             records,
             ..Records::default()
