@@ -45,20 +45,26 @@ impl Pod {
         self.shards.iter().map(|(_, load)| weight(*load)).sum()
     }
 
-    fn is_busy(&self, (shard, load): (ShardId, u32)) -> bool {
-        load >= BUSY_LOAD || self.split.contains(&shard)
+    /// A shard's load, which for a cell of a split space is at least that of a busy shard.
+    fn demand(&self, index: usize) -> u32 {
+        let (shard, load) = self.shards[index];
+        if self.split.contains(&shard) {
+            load.max(BUSY_LOAD)
+        } else {
+            load
+        }
     }
 
-    fn busy_count(&self) -> usize {
-        self.shards
-            .iter()
-            .filter(|shard| self.is_busy(**shard))
-            .count()
+    /// The index of the shard with the highest demand.
+    fn busiest(&self) -> Option<usize> {
+        (0..self.shards.len()).max_by_key(|index| self.demand(*index))
     }
 
-    /// Whether no shard is busy, or nearly so. The margin keeps noise in the load from moving shards.
-    fn is_quiet(&self) -> bool {
-        self.split.is_empty() && self.shards.iter().all(|(_, load)| *load < BUSY_LOAD / 2)
+    /// The demand from which a shard is busy, and over twice as busy as any shard here. The margin
+    /// keeps noise in the load from moving shards.
+    fn far_busier_from(&self) -> u32 {
+        let highest = self.busiest().map_or(0, |index| self.demand(index));
+        BUSY_LOAD.max(highest.saturating_mul(2).saturating_add(1))
     }
 
     fn can_give(&self, shard: ShardId, earlier: &[Step]) -> bool {
@@ -122,23 +128,23 @@ pub(crate) fn plan(pods: Vec<Pod>, orphans: &[ShardId]) -> Vec<Step> {
     steps
 }
 
-/// Plans one move to a pod that has no busy shard, from a pod that has several. Weight alone would
-/// not, if idle shards make the first pod look as heavy.
+/// Plans one move to the quietest pod, from a pod that has several far busier shards. Weight alone
+/// would not, if idle shards make the quiet pod look as heavy.
 fn spread_busy(pods: &mut [Pod], earlier: &[Step]) -> Option<Step> {
-    pods.sort_by_cached_key(|pod| (pod.is_outdated, !pod.is_quiet(), pod.weight(), pod.id));
+    pods.sort_by_cached_key(|pod| (pod.is_outdated, pod.far_busier_from(), pod.weight(), pod.id));
     let (quiet, others) = pods.split_first_mut()?;
-    if !quiet.is_quiet() {
-        return None;
-    }
+    let threshold = quiet.far_busier_from();
 
     for busy in others.iter_mut().rev() {
-        if busy.busy_count() < 2 {
+        let far_busier: Vec<usize> = (0..busy.shards.len())
+            .filter(|index| busy.demand(*index) >= threshold)
+            .collect();
+        if far_busier.len() < 2 {
             continue;
         }
-        let movable = (0..busy.shards.len()).filter(|index| {
-            let shard = busy.shards[*index];
-            busy.is_busy(shard) && busy.can_give(shard.0, earlier)
-        });
+        let movable = far_busier
+            .into_iter()
+            .filter(|index| busy.can_give(busy.shards[*index].0, earlier));
         if let Some(index) = movable.min_by_key(|index| busy.shards[*index].1) {
             return Some(busy.give(index, quiet));
         }
@@ -157,11 +163,16 @@ fn even_out(pods: &mut [Pod], earlier: &[Step]) -> Option<Step> {
         // pods.
         let is_worthwhile =
             |load: u32| weight(load) + SHARD_WEIGHT / 2 + u64::from(load) / 4 <= gap;
-        // `spread_busy` would undo the move of a pod's only busy shard.
-        let has_one_busy = heavy.busy_count() == 1;
+        // `spread_busy` could undo the move of a pod's busiest shard, or of a split space's cell
+        // to a pod that has as many of those.
+        let busiest = heavy
+            .busiest()
+            .filter(|index| heavy.demand(*index) >= BUSY_LOAD);
+        let keeps_split_cells = heavy.split.len() <= light.split.len();
         let movable = (0..heavy.shards.len()).filter(|index| {
             let (shard, load) = heavy.shards[*index];
-            let must_stay = has_one_busy && heavy.is_busy((shard, load));
+            let must_stay =
+                busiest == Some(*index) || (keeps_split_cells && heavy.split.contains(&shard));
             is_worthwhile(load) && !must_stay && heavy.can_give(shard, earlier)
         });
         // Moving half of the gap would leave the two pods equal.
@@ -175,6 +186,8 @@ fn even_out(pods: &mut [Pod], earlier: &[Step]) -> Option<Step> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::{collection::vec, prelude::*};
+
     use super::*;
 
     fn pods(loads: &[&[u32]]) -> Vec<Pod> {
@@ -201,18 +214,17 @@ mod tests {
         let mut count = 0;
         while let steps @ [_, ..] = &plan(pods.clone(), &std::mem::take(&mut orphans))[..] {
             count += steps.len();
+            assert!(count < 1000, "shards keep moving: {steps:?} in {pods:?}");
             for step in steps {
-                let (shard, to) = match *step {
-                    Step::Adopt { shard, to } => ((shard, 0), to),
+                match *step {
+                    Step::Adopt { shard, to } => pods[to.0 as usize].shards.push((shard, 0)),
                     Step::Move { shard, from, to } => {
-                        let held = &mut pods[from.0 as usize].shards;
-                        (
-                            held.remove(held.iter().position(|(id, _)| *id == shard).unwrap()),
-                            to,
-                        )
+                        let ends = [from.0 as usize, to.0 as usize];
+                        let [from, to] = pods.get_disjoint_mut(ends).unwrap();
+                        let index = from.shards.iter().position(|(id, _)| *id == shard);
+                        from.give(index.unwrap(), to);
                     }
-                };
-                pods[to.0 as usize].shards.push(shard);
+                }
             }
         }
         (
@@ -312,6 +324,25 @@ mod tests {
     }
 
     #[test]
+    fn a_slightly_busy_shard_does_not_keep_a_pod_from_taking_a_far_busier_one() {
+        for slight in [17_000, 37_000] {
+            let pods = pods(&[&[178_000, 117_000], &[slight, 5_000, 2_000, 7_000]]);
+            let settled = settle(pods, vec![]).0;
+            assert!(settled[0].contains(&178_000), "{settled:?}");
+            assert!(settled[1].contains(&117_000), "{settled:?}");
+        }
+    }
+
+    #[test]
+    fn a_new_cell_is_not_moved_in_with_another_cell_of_a_split_space() {
+        let mut pods = pods(&[&[145_000], &[0, 21_000, 3_000, 2_000, 4_000]]);
+        pods[0].split = vec![ShardId(0)];
+        pods[1].split = vec![ShardId(1)];
+        let settled = settle(pods, vec![]).0;
+        assert!(settled[1].contains(&0), "{settled:?}");
+    }
+
+    #[test]
     fn loads_that_hover_around_busy_move_nothing() {
         assert_eq!(plan(pods(&[&[22_000, 22_000], &[17_000, 17_000]]), &[]), []);
     }
@@ -322,5 +353,28 @@ mod tests {
             plan(pods(&[&[9_000, 12_000, 3_000], &[1_000, 2_000]]), &[]),
             []
         );
+    }
+
+    /// A load, whether the shard is pinned, and whether it is a cell of a split space.
+    fn any_shard() -> impl Strategy<Value = (u32, bool, bool)> {
+        let load = prop_oneof![0..10_000u32, 0..60_000u32, 0..1_000_000u32];
+        (load, prop::bool::weighted(0.2), prop::bool::weighted(0.3))
+    }
+
+    proptest! {
+        #[test]
+        fn balancing_comes_to_rest(held in vec(vec(any_shard(), 0..10), 1..6)) {
+            let mut pods = pods(&vec![&[][..]; held.len()]);
+            let mut ids = (0..).map(ShardId);
+            for (pod, shards) in pods.iter_mut().zip(held) {
+                for ((load, is_pinned, is_split), id) in shards.into_iter().zip(&mut ids) {
+                    pod.shards.push((id, load));
+                    pod.pinned.extend(is_pinned.then_some(id));
+                    pod.split.extend(is_split.then_some(id));
+                }
+            }
+            // A shard that moves there and back trips the limit in `settle`.
+            settle(pods, vec![]);
+        }
     }
 }
