@@ -60,9 +60,9 @@ impl Pod {
         (0..self.shards.len()).max_by_key(|index| self.demand(*index))
     }
 
-    /// The demand from which a shard is busy, and over twice as busy as any shard here. The margin
-    /// keeps noise in the load from moving shards.
-    fn far_busier_from(&self) -> u32 {
+    /// The least demand for which `spread_busy` moves a shard to this pod: the shard must be busy,
+    /// and over twice as busy as any here. The margin keeps noise in the load from moving shards.
+    fn spread_threshold(&self) -> u32 {
         let highest = self.busiest().map_or(0, |index| self.demand(index));
         BUSY_LOAD.max(highest.saturating_mul(2).saturating_add(1))
     }
@@ -131,9 +131,16 @@ pub(crate) fn plan(pods: Vec<Pod>, orphans: &[ShardId]) -> Vec<Step> {
 /// Plans one move to the quietest pod, from a pod that has several far busier shards. Weight alone
 /// would not, if idle shards make the quiet pod look as heavy.
 fn spread_busy(pods: &mut [Pod], earlier: &[Step]) -> Option<Step> {
-    pods.sort_by_cached_key(|pod| (pod.is_outdated, pod.far_busier_from(), pod.weight(), pod.id));
+    pods.sort_by_cached_key(|pod| {
+        (
+            pod.is_outdated,
+            pod.spread_threshold(),
+            pod.weight(),
+            pod.id,
+        )
+    });
     let (quiet, others) = pods.split_first_mut()?;
-    let threshold = quiet.far_busier_from();
+    let threshold = quiet.spread_threshold();
 
     for busy in others.iter_mut().rev() {
         let far_busier: Vec<usize> = (0..busy.shards.len())
@@ -163,11 +170,11 @@ fn even_out(pods: &mut [Pod], earlier: &[Step]) -> Option<Step> {
         // pods.
         let is_worthwhile =
             |load: u32| weight(load) + SHARD_WEIGHT / 2 + u64::from(load) / 4 <= gap;
-        // `spread_busy` could undo the move of a pod's busiest shard, or of a split space's cell
-        // to a pod that has as many of those.
+        // The busiest shard stays, because `spread_busy` could move it back.
         let busiest = heavy
             .busiest()
             .filter(|index| heavy.demand(*index) >= BUSY_LOAD);
+        // A space splits to use more pods, so evening out must not gather its cells on one.
         let keeps_split_cells = heavy.split.len() <= light.split.len();
         let movable = (0..heavy.shards.len()).filter(|index| {
             let (shard, load) = heavy.shards[*index];
